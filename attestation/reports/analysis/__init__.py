@@ -1,0 +1,1 @@
+"""Why the figures moved. Plain Python: no Django, no clock."""

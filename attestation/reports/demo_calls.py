@@ -1,0 +1,148 @@
+"""Three months of generated calls, as lines of an attestation log."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from random import Random
+from typing import Any
+
+DAYS = 92
+MISSING_DAY = 12
+NEW_SNAPSHOT = 16
+CACHE_SWITCHED_ON = 27
+# The share of research calls that fell back, by days ago.
+FALLBACK_SHARE = {36: 0.35, 35: 0.8, 34: 0.9, 33: 0.75, 32: 0.3}
+DEARER_SHARE = {9: 0.4, 8: 0.55}
+# Days ago that each version of the support profile was published, with its typical input tokens.
+SUPPORT_VERSIONS = ((20, 3, 6_500), (50, 2, 9_500), (90, 1, 14_000))
+CUSTOMERS = ("customer-a", "customer-b", "customer-c", "customer-d", "customer-e")
+
+Record = dict[str, Any]
+
+
+@dataclass
+class _Day:
+    """Makes one call of each workload, as it ran `ago` days before today."""
+
+    ago: int
+    random: Random
+
+    def tokens(self, typical: int) -> int:
+        return round(typical * self.random.lognormvariate(0, 0.3))
+
+    def chance(self, share: float) -> bool:
+        return self.random.random() < share
+
+    def support_chat(self) -> Record:
+        version, typical = next(((v, t) for ago, v, t in SUPPORT_VERSIONS if self.ago <= ago), (0, 14_000))
+        size = self.tokens(typical)
+        cached = min(size // 2, 2_500) if self.chance(0.85) else 0
+        usage = _anthropic_usage(size - cached, self.tokens(350), read=cached)
+        record = _call("claude-sonnet-4-6", "claude-sonnet-4-6", usage, "support", "chat")
+        if version:
+            estimate = round(size * self.random.gauss(1.05, 0.03))
+            record |= {"profile": "demo-support", "profileVersion": version, "estimatedTokens": estimate}
+        return record
+
+    def triage(self) -> Record:
+        served = "claude-haiku-4-5-20251001"
+        if self.chance(DEARER_SHARE.get(self.ago, 0.012)):
+            served = "claude-sonnet-4-6"
+        usage = _anthropic_usage(self.tokens(9_000), self.tokens(400))
+        return _call("claude-haiku-4-5", served, usage, "support", "triage")
+
+    def research(self) -> Record:
+        size = self.tokens(24_000)
+        shared = size * 2 // 5 if self.ago <= CACHE_SWITCHED_ON else 0
+        written = shared if self.chance(0.15) else 0
+        usage = _anthropic_usage(size - shared, self.tokens(1_400), read=shared - written, written=written)
+        served = "claude-fable-5"
+        if self.chance(FALLBACK_SHARE.get(self.ago, 0.01)):
+            served = "claude-opus-4-8"
+            # A declined attempt is billed only if it had begun to answer.
+            begun = self.tokens(120) if self.chance(0.2) else 0
+            usage["iterations"] = [
+                {**usage, "type": "message", "model": "claude-fable-5", "output_tokens": begun},
+                {**usage, "type": "fallback_message", "model": served},
+            ]
+        elif self.chance(0.1):
+            usage["server_tool_use"] = {"web_search_requests": self.random.randint(1, 3)}
+        return _call("claude-fable-5", served, usage, "research", "agent")
+
+    def answer(self) -> Record:
+        served = "gpt-4o-2024-11-20" if self.ago <= NEW_SNAPSHOT else "gpt-4o-2024-08-06"
+        size = self.tokens(7_000)
+        usage = {
+            "prompt_tokens": size,
+            "completion_tokens": self.tokens(300),
+            "prompt_tokens_details": {"cached_tokens": 1_024 if self.chance(0.6) else 0},
+        }
+        return _call("gpt-4o", served, usage, "search", "answers")
+
+    def digest(self) -> Record:
+        usage = _anthropic_usage(self.tokens(30_000), self.tokens(900)) | {"service_tier": "batch"}
+        return _call("claude-sonnet-4-6", "claude-sonnet-4-6", usage, "research", "digest")
+
+    def script(self) -> Record:
+        """An old script that logs two token counts and no tags."""
+        model = "acme-ft-7b" if self.chance(0.2) else "claude-sonnet-4-6"
+        counts = {"inputTokens": self.tokens(2_000), "outputTokens": self.tokens(200)}
+        return {"requestedModel": model, "servedModel": model, **counts}
+
+    def rewrite(self) -> Record:
+        """A bare response, which does not say what was asked for."""
+        usage = {"prompt_tokens": self.tokens(900), "completion_tokens": self.tokens(80)}
+        return _call(None, "gpt-5-mini-2025-08-07", usage, "search", "rewrite")
+
+
+WORKDAY_CALLS = (
+    (_Day.support_chat, 85),
+    (_Day.triage, 60),
+    (_Day.research, 36),
+    (_Day.answer, 48),
+    (_Day.digest, 10),
+    (_Day.script, 2),
+    (_Day.rewrite, 5),
+)
+
+
+def _anthropic_usage(uncached: int, output: int, *, read: int = 0, written: int = 0) -> Record:
+    return {
+        "input_tokens": uncached,
+        "output_tokens": output,
+        "cache_read_input_tokens": read,
+        "cache_creation_input_tokens": written,
+    }
+
+
+def _call(requested: str | None, served: str, usage: Record, project: str, feature: str) -> Record:
+    tags = {"project": project, "feature": feature}
+    return {"requestedModel": requested, "servedModel": served, "usage": usage, "tags": tags}
+
+
+def _records(day: date, ago: int, random: Random) -> Iterator[Record]:
+    maker = _Day(ago, random)
+    busy = (0.6 if day.weekday() >= 5 else 1) * (1.15 - 0.3 * ago / DAYS)
+    for workload, calls in WORKDAY_CALLS:
+        for _ in range(round(calls * busy * random.uniform(0.85, 1.15))):
+            record = workload(maker)
+            if "tags" in record:
+                record["tags"]["customer"] = random.choices(CUSTOMERS, (8, 5, 3, 2, 1))[0]
+            yield record
+
+
+def demo_log(now: datetime) -> Iterator[bytes]:
+    """The calls up to `now`, whose time zone sets the days. The same `now` gives the same lines."""
+    random = Random(0)
+    for ago in reversed(range(DAYS)):
+        if ago == MISSING_DAY:
+            continue
+        day = now.date() - timedelta(days=ago)
+        midnight = datetime.combine(day, time(), now.tzinfo)
+        timed = [(round(random.triangular(0, 86_399, 50_000)), r) for r in _records(day, ago, random)]
+        for second, record in sorted(timed, key=lambda pair: pair[0]):
+            at = midnight + timedelta(seconds=second)
+            if at <= now:
+                head = {"at": at.isoformat(), "requestId": f"demo_{random.getrandbits(96):024x}"}
+                yield json.dumps(head | record).encode() + b"\n"
