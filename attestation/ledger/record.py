@@ -1,0 +1,91 @@
+"""What a log says about one call. A call is the merge of all its records, and has the same type.
+
+Records are stored as JSON arrays in the order of these fields, so a new field goes last, with a default.
+"""
+
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+MAX_CHARGE = Decimal(10**6)
+
+# What a piece of spend is. Only "call" counts as a call.
+Part = Literal["call", "advisor", "compaction", "declined", "session"]
+
+
+class Usage(Struct, frozen=True, gc=False, array_like=True, omit_defaults=True):
+    """Counts that never overlap: `input` is uncached text, and `output` includes reasoning."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write_5m: int = 0
+    cache_write_1h: int = 0
+    web_searches: int = 0
+    input_audio: int = 0
+    cache_read_audio: int = 0
+    output_audio: int = 0
+    output_image: int = 0
+
+    @property
+    def prompt_tokens(self) -> int:
+        """All input, cached or not: what long-context tiers go by."""
+        cached = self.cache_read + self.cache_write_5m + self.cache_write_1h + self.cache_read_audio
+        return self.input + self.input_audio + cached
+
+    @property
+    def reply_tokens(self) -> int:
+        return self.output + self.output_audio + self.output_image
+
+
+NO_USAGE = Usage()
+
+
+class Extra(Struct, frozen=True, gc=False, array_like=True):
+    """Billed work that the call's own usage leaves out. No model means the call's own."""
+
+    part: Literal["advisor", "compaction", "declined"]
+    model: str | None
+    usage: Usage
+
+
+class Record(Struct, gc=False, array_like=True, omit_defaults=True):
+    id: str | None = None
+    at: int | None = None  # microseconds since 1970 in UTC; None until a time is assigned
+    requested: str | None = None
+    served: str | None = None
+    usage: Usage = NO_USAGE
+    cache_unknown: bool = False
+    usage_unknown: bool = False
+    provider: str = ""
+    tags: dict[str, str] | None = None
+    session: str | None = None
+    service_tier: str = ""  # "batch", "flex" or "priority"; empty for the standard one
+    fast: bool = False
+    region: str = ""  # only where inference was pinned to one, such as "us"
+    unbilled: bool = False
+    fallback: bool = False  # another model declined first, billed or not
+    extras: tuple[Extra, ...] = ()
+    profile: str | None = None
+    profile_version: int | None = None
+    estimated_tokens: int | None = None
+    charge: Decimal | None = None  # the provider's own figure in dollars, from 0 to MAX_CHARGE
+    reasoning: int = 0  # how much of the output was reasoning
+    # Set where this is no call but a session's running total for the model `served`.
+    session_usage: Usage | None = None
+
+    # The ledger sets the rest.
+    time_assigned: bool = False
+    occurrence: int = 0  # how many records with no id and the same content came before it in its file
+    served_rank: int | None = None
+
+    @property
+    def model(self) -> str:
+        """The model that answered, or else the only one named."""
+        return self.served or self.requested or ""
+
+
+def session_total(session: str, model: str, usage: Usage, at: int | None = None) -> Record:
+    """The cumulative usage that a `claude -p` result reports for one model."""
+    return Record(at=at, served=model, session=session, session_usage=usage)
