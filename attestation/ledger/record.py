@@ -61,7 +61,7 @@ class Record(Struct, gc=False, array_like=True, omit_defaults=True):
     provider: str = ""
     tags: dict[str, str] | None = None
     session: str | None = None
-    service_tier: str = ""  # "batch", "flex" or "priority"; empty for the standard one
+    service_tier: str = ""  # as `service_of` names it, but empty for the standard one
     fast: bool = False
     region: str = ""  # only where inference was pinned to one, such as "us"
     unbilled: bool = False
