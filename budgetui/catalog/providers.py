@@ -42,7 +42,7 @@ _SPELLINGS = {
     "moonshotai": r"moonshot.*",
     "together": r"together.*",
     "x-ai": r"x[-_. ]?ai",
-    "zai": r"z[-_. ]?ai(-org)?",
+    "zai": r"z[-_. ]?ai",
     LOCAL: r"ollama.*|(hosted_)?vllm|lm[-_ ]?studio|llama[-_.]?(cpp|file)|local",
 }
 

@@ -82,3 +82,8 @@ def priced_by_clock(model: str | None) -> bool:
 
 def clock_of(epoch_seconds: float) -> int:
     return CLOCK_BOUNDS[bisect_right(CLOCK_BOUNDS, epoch_seconds % 86_400 // 60) - 1]
+
+
+def plain(number: Decimal) -> str:
+    """A decimal without an exponent or trailing zeros."""
+    return f"{number.normalize():f}"

@@ -19,6 +19,7 @@ _BEDROCK_REVISION = re.compile(r"(?<!claude)-(?:v(\d+)(?::(\d+))?|(\d+):(\d+))(?
 _CLAUDE_REVISION = re.compile(r"(?<!claude)-v\d(?::\d)?(?=$|@)")
 _OPENROUTER_VARIANT = re.compile(r":(free|beta|thinking|nitro|floor|online|extended|exacto|batch)$")
 _DECORATION = re.compile(r"^(databricks-|meta-(?=llama)|zai-(?=glm))|(-maas|[-:@]latest|@default)$")
+_FINE_TUNED = re.compile(r"^ft:|\.ft-")
 _WORD = re.compile(r"\d+\.\d+[bm]\b|[a-z]{3,}(?=\d)|[^-_.:@\s]+")
 _MAKERS = {
     "anthropic": r"claude",
@@ -34,7 +35,6 @@ _MAKERS = {
     "perplexity": r"sonar|pplx",
 }
 _NOT_OWNERS = {"models", "litellm", "litellm_proxy", "responses"}
-_OWNER_SPELLINGS = {"meta-llama": "meta", "deepseek-ai": "deepseek", "minimaxai": "minimax"}
 _PROPRIETARY = re.compile(r"claude|gemini|grok|chatgpt|gpt(?!-oss)|o-?\d\b")
 
 # Aliases that spelling cannot show, after the name has been taken apart.
@@ -64,7 +64,11 @@ class Spelling(NamedTuple):
     @property
     def proprietary(self) -> bool:
         """Only its maker has the weights, so it is one model whoever serves it."""
-        return bool(_PROPRIETARY.match(self.model))
+        return bool(_PROPRIETARY.match(self.model.removeprefix("ft:")))
+
+    @property
+    def fine_tuned(self) -> bool:
+        return bool(_FINE_TUNED.search(self.bare))
 
 
 def normalise(name: str) -> str:
@@ -84,7 +88,7 @@ def parse(name: str) -> Spelling:
         rest, revision = _without_revision(bare)
     maker = next((m for m, pattern in _MAKERS.items() if re.match(pattern, _DECORATION.sub("", bare))), "")
     platform = "" if platform == maker else platform
-    if bare.startswith("ft:") or ".ft-" in bare:
+    if _FINE_TUNED.search(bare):
         return Spelling(bare, bare, "", "", maker, platform, "")
     if maker == "anthropic":
         rest = _CLAUDE_REVISION.sub("", rest)
@@ -108,7 +112,7 @@ def _platform(name: str, path: list[str]) -> str:
 
 def _owner(path: list[str]) -> str:
     owners = [part for part in path if part not in _NOT_OWNERS]
-    owner = provider_id(_OWNER_SPELLINGS.get(owners[-1], owners[-1])) if owners else ""
+    owner = provider_id(owners[-1]).removesuffix("-llama") if owners else ""
     return "" if owner in COMMON_PROVIDERS else owner
 
 

@@ -1,28 +1,50 @@
-"""What a team adds to the bundled price list. Days are UTC, and both ends are included."""
+"""What a team adds to the bundled price list. Days are UTC, and both ends are included.
 
+Each term checks itself, so that a form and a file refuse the same things in the same words.
+Of two terms with one `subject`, the newer replaces the older.
+"""
+
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
-from budgetui.catalog.rates import STANDARD
+from budgetui.catalog.names import resolve
+from budgetui.catalog.rates import STANDARD, TIER_BOUNDS
+from budgetui.catalog.spelling import normalise
 
 OWN_SERVICES = (STANDARD, "batch", "flex", "priority", "fast")
 OWN_CHARGES = ("input", "output", "cache_read", "cache_write_5m", "cache_write_1h", "web_search")
+MAX_NAME_LENGTH = 500
+_MAX_RATE = 1_000_000
+_MAX_PLACES = 18
+
+
+class TermError(ValueError):
+    def __init__(self, field: str, reason: str) -> None:
+        super().__init__(reason)
+        self.field = field
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dated:
+class _Dated:
+    provider: str = ""
     first_day: date | None = None
     last_day: date | None = None
+
+    def __post_init__(self) -> None:
+        if self.provider:
+            _check_name("provider", self.provider)
+        if self.first_day and self.last_day and self.last_day < self.first_day:
+            raise TermError("last_day", "The last day is before the first.")
 
     def covers(self, day: date) -> bool:
         return (self.first_day or date.min) <= day <= (self.last_day or date.max)
 
 
 @dataclass(frozen=True, kw_only=True)
-class OwnRate(Dated):
+class OwnRate(_Dated):
     model: str
-    provider: str = ""
     service: str = STANDARD
     above_tokens: int = 0
     input: Decimal
@@ -32,11 +54,34 @@ class OwnRate(Dated):
     cache_write_1h: Decimal | None = None
     web_search: Decimal | None = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_name("model", self.model)
+        if self.service not in OWN_SERVICES:
+            raise TermError("service", f"The service must be one of {', '.join(OWN_SERVICES)}.")
+        if self.above_tokens not in TIER_BOUNDS:
+            bounds = ", ".join(map(str, TIER_BOUNDS[1:]))
+            raise TermError("above_tokens", f"A long-context rate must begin above one of {bounds} tokens.")
+        for name in OWN_CHARGES:
+            if (rate := getattr(self, name)) is not None:
+                _check_amount(name, rate, f"The {name.replace('_', ' ')} rate", _MAX_RATE)
+
+    @property
+    def subject(self) -> Hashable:
+        return "rate", normalise(self.model), self.provider, self.service, self.above_tokens, self.first_day
+
 
 @dataclass(frozen=True, kw_only=True)
-class Discount(Dated):
-    provider: str = ""
+class Discount(_Dated):
     percent: Decimal
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_amount("percent", self.percent, "The discount", 100)
+
+    @property
+    def subject(self) -> Hashable:
+        return "discount", self.provider, self.first_day
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,11 +89,55 @@ class Alias:
     name: str
     model: str
 
+    def __post_init__(self) -> None:
+        _check_pair({"name": self.name, "model": self.model})
+
+    @property
+    def subject(self) -> Hashable:
+        return "alias", normalise(self.name)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ExpectedRoute:
     requested: str
     served: str
 
+    def __post_init__(self) -> None:
+        _check_pair({"requested": self.requested, "served": self.served})
+
+    @property
+    def subject(self) -> Hashable:
+        return "expected", normalise(self.requested), normalise(self.served)
+
 
 Term = OwnRate | Discount | Alias | ExpectedRoute
+
+
+def aliases_in(terms: Iterable[Term]) -> dict[str, str]:
+    return {normalise(term.name): normalise(term.model) for term in terms if isinstance(term, Alias)}
+
+
+def check_aliases(terms: Iterable[Term]) -> None:
+    aliases = aliases_in(terms)
+    for name in aliases:
+        if resolve(name, aliases) in aliases:
+            raise TermError("model", f"The aliases lead round in a circle from “{name}”.")
+
+
+def _check_name(field: str, name: str) -> None:
+    if not (normalise(name) and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
+        raise TermError(field, f"A name must be one line of 1 to {MAX_NAME_LENGTH} visible characters.")
+
+
+def _check_pair(names: dict[str, str]) -> None:
+    for field, name in names.items():
+        _check_name(field, name)
+    if len(set(map(normalise, names.values()))) == 1:
+        raise TermError(list(names)[-1], "The two names are the same.")
+
+
+def _check_amount(field: str, amount: Decimal, label: str, most: int) -> None:
+    if not (amount.is_finite() and 0 <= amount <= most):
+        raise TermError(field, f"{label} must be between 0 and {most:,}.")
+    if amount != round(amount, _MAX_PLACES):
+        raise TermError(field, f"{label} has more than {_MAX_PLACES} decimal places.")
