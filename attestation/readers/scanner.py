@@ -1,0 +1,187 @@
+"""Finds the JSON objects in a stream of text: one a line, indented, run together, or in arrays."""
+
+import json
+import re
+from typing import IO, Any, NamedTuple
+
+from attestation.readers.problems import Problem
+from budgetui.limits import limits
+
+CHUNK = 256 * 1024
+# Decoded, a small value takes many times the room of its text, so their number is bounded too.
+BYTES_A_VALUE = 16
+
+# Joined files leave byte-order marks between records; JSON text sequences leave U+001E, which \s covers.
+_BETWEEN = re.compile(r"[\s,\[\]\ufeff]*")
+_INDENT = re.compile(r"[ \t]*")
+_OPENS_INDENTED = re.compile(r"\{[ \t]*\n")
+_LINE_END = re.compile(r"(?=\n)")
+_decode = json.JSONDecoder().raw_decode
+
+
+class Document(NamedTuple):
+    line: int
+    value: dict[str, Any]
+
+
+class _Unusable(Exception):
+    pass
+
+
+class Scanner:
+    """Holds one chunk, or one object where that is longer. No call reads much more than that."""
+
+    def __init__(self, text: IO[str]) -> None:
+        self.line = 1
+        self._text = text
+        self._chunk = min(CHUNK, limits.line_bytes // 2 + 1)
+        self._buffer = ""
+        self._at = 0
+        self._dropped = 0
+        self._indent = 0
+        self._ended = False
+        self._resume_at: re.Pattern[str] | None = None
+
+    @property
+    def position(self) -> int:
+        return self._dropped + self._at
+
+    @property
+    def finished(self) -> bool:
+        return self._ended and self._at == len(self._buffer)
+
+    def fresh_lines(self) -> str:
+        """The next chunk, if the last one is used up and the new one ends with a line. See `take`."""
+        if self._at < len(self._buffer) or self._resume_at:
+            return ""
+        self._fill(self._chunk)
+        return self._buffer if self._buffer.endswith("\n") else ""
+
+    def next_line(self) -> str:
+        """The line that begins here, if one does and all of it is at hand. See `take`."""
+        if self._resume_at or (self._at and self._buffer[self._at - 1] != "\n"):
+            return ""
+        end = self._buffer.find("\n", self._at, self._at + limits.line_bytes)
+        return self._buffer[self._at : end + 1]
+
+    def take(self, text: str) -> None:
+        """Move past text from `fresh_lines` or `next_line` that the caller has read for itself."""
+        self._at += len(text)
+        self.line += text.count("\n")
+
+    def step(self) -> Document | Problem | None:
+        """Move past one object, or past some of what lies between two."""
+        if self._resume_at:
+            self._skip(self._resume_at)
+        elif self._at == len(self._buffer):
+            self._fill(self._chunk)
+        elif self._buffer[self._at] == "{":
+            return self._document()
+        else:
+            return self._between()
+        return None
+
+    def _fill(self, size: int) -> None:
+        more = self._text.read(size) + self._text.readline(self._chunk)
+        self._ended = not more
+        self._dropped += self._at
+        self._buffer = self._buffer[self._at :] + more
+        self._at = 0
+
+    def _move_to(self, end: int) -> None:
+        self.line += self._buffer.count("\n", self._at, end)
+        self._at = end
+
+    def _end_of(self, pattern: re.Pattern[str], start: int) -> int:
+        found = pattern.match(self._buffer, start)
+        return found.end() if found else start
+
+    def _between(self) -> Problem | None:
+        end = self._end_of(_BETWEEN, self._at)
+        if end == self._at:
+            return self._give_up("This is not a JSON object.")
+        gap = self._buffer[self._at : end]
+        if gap.count("[") - gap.count("]") > limits.nesting:
+            self._move_to(self._at + gap.index("["))
+            return self._give_up(str(limits.exceeded("nesting")))
+        line_start = self._at + gap.rfind("\n") + 1
+        self._indent = self._end_of(_INDENT, line_start) - line_start
+        self._move_to(end)
+        return None
+
+    def _document(self) -> Document | Problem:
+        try:
+            value, end = self._decode()
+        except _Unusable as error:
+            return self._give_up(str(error))
+        line = self.line
+        size = end - self._at
+        too_deep = may_nest_deeply(self._buffer[self._at : end]) and _is_too_deep(value)
+        self._move_to(end + self._buffer.startswith("\n", end))
+        self._indent = 0
+        if size > limits.line_bytes or too_deep:
+            return Problem(line, "", str(limits.exceeded("nesting" if too_deep else "line_bytes")))
+        return Document(line, value)
+
+    def _decode(self) -> tuple[dict[str, Any], int]:
+        while True:
+            try:
+                return _decode(self._buffer, self._at)
+            except RecursionError:
+                raise _Unusable(limits.exceeded("nesting")) from None
+            except json.JSONDecodeError as error:
+                if self._ended or self._buffer.find("\n", error.pos) >= 0:
+                    raise _Unusable(self._fault(error)) from None
+            except ValueError:
+                raise _Unusable("A number has too many digits.") from None
+            self._grow()
+
+    def _grow(self) -> None:
+        held = len(self._buffer) - self._at
+        if held > limits.line_bytes:
+            raise _Unusable(limits.exceeded("line_bytes"))
+        self._fill(min(max(held, self._chunk), limits.line_bytes + 1 - held))
+        values = sum(map(self._buffer.count, "{[,"))
+        if values > max(CHUNK * 4, limits.line_bytes // BYTES_A_VALUE):
+            raise _Unusable(f"This object holds too many values. {limits.exceeded('line_bytes')}")
+
+    def _fault(self, error: json.JSONDecodeError) -> str:
+        lines_on = self._buffer.count("\n", self._at, error.pos)
+        if lines_on and _OPENS_INDENTED.match(self._buffer, self._at):
+            return f"The object that begins here is not valid JSON at line {self.line + lines_on}."
+        if lines_on or error.msg.startswith("Unterm") or self._buffer[error.pos : error.pos + 1] in "\n":
+            return "The line ends before its JSON does: it was cut short."
+        return f"This is not valid JSON at column {error.colno}. The rest of the line was not read."
+
+    def _give_up(self, reason: str) -> Problem:
+        """Arrange to skip the line or, for an indented object, everything down to its closing brace."""
+        if _OPENS_INDENTED.match(self._buffer, self._at):
+            self._resume_at = re.compile(rf"\n[ \t]{{0,{self._indent}}}(?:\}}|(?=[{{\[]))")
+        else:
+            self._resume_at = _LINE_END
+        return Problem(self.line, "", reason)
+
+    def _skip(self, resume_at: re.Pattern[str]) -> None:
+        if found := resume_at.search(self._buffer, self._at):
+            self._move_to(found.end())
+            self._resume_at = None
+        elif self._ended:
+            self._move_to(len(self._buffer))
+        else:
+            # The pattern may begin in this chunk and end in the next.
+            self._move_to(max(self._at, len(self._buffer) - self._indent - 1))
+            self._fill(self._chunk)
+
+
+def may_nest_deeply(text: str) -> bool:
+    return text.count("{") + text.count("[") > limits.nesting
+
+
+def _is_too_deep(value: dict[str, Any]) -> bool:
+    level: list[Any] = [value]
+    for _ in range(limits.nesting):
+        inside = (item for held in level for item in (held.values() if isinstance(held, dict) else held))
+        level = [item for item in inside if isinstance(item, dict | list)]
+        if not level:
+            return False
+    return True
