@@ -1,0 +1,21 @@
+from django.http import HttpRequest, HttpResponse
+from ninja import NinjaAPI
+
+from budgetui.limits import LimitExceeded
+from budgetui.teams.keys import member_or_key_required, write_key
+
+api = NinjaAPI(
+    title="budgetui",
+    version="1",
+    description="Send a team's key as `Authorization: Bearer KEY`. Money is a decimal string, in US dollars.",
+    urls_namespace="api",
+    auth=write_key,
+    docs_decorator=member_or_key_required,
+)
+for app in ("attestation", "attestation.bills", "attestation.alerts", "budgetui.profiles"):
+    api.add_router("", f"{app}.api.router")
+
+
+@api.exception_handler(LimitExceeded)
+def past_a_limit(request: HttpRequest, error: Exception) -> HttpResponse:
+    return api.create_response(request, {"detail": str(error)}, status=413)

@@ -1,0 +1,109 @@
+"""A real install for tests: the `budgetui` command, its server and its worker, in processes of their own."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import urlopen
+
+BUDGETUI = str(Path(sys.executable).with_name("budgetui"))
+PASSWORD = "a long test password"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (answer := condition()):
+        assert time.monotonic() < deadline, "Waited in vain."
+        time.sleep(0.1)
+    return answer
+
+
+def _on_postgres(statement):
+    import psycopg
+
+    with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as connection:
+        connection.execute(statement)
+
+
+class Install:
+    """On PostgreSQL and Redis when the suite is, with a database and a queue of its own."""
+
+    def __init__(self, folder, *, sqlite=False, **settings):
+        self.folder, self.port, self.process, self.database = Path(folder), free_port(), None, None
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.log = self.folder.with_suffix(".log")
+        self.env = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+        self.env |= {"BUDGETUI_DATA_DIR": str(folder), "BUDGETUI_BASE_URL": self.url}
+        self.env |= {"BUDGETUI_ALLOW_PRIVATE_ADDRESSES": "127.0.0.1", "PYTHONUNBUFFERED": "1"}
+        if sqlite:
+            self.env |= {"DATABASE_URL": "", "CELERY_BROKER_URL": ""}
+        if self.env.get("DATABASE_URL"):
+            self.database = f"budgetui_{uuid.uuid4().hex}"
+            _on_postgres(f"CREATE DATABASE {self.database}")
+            self.env["DATABASE_URL"] = (
+                urlsplit(self.env["DATABASE_URL"])._replace(path=self.database).geturl()
+            )
+            self.env["BUDGETUI_QUEUE"] = self.database
+        self.env |= settings
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        if self.database:
+            _on_postgres(f"DROP DATABASE {self.database} WITH (FORCE)")
+
+    def run(self, *arguments, check=True, **options):
+        command = [BUDGETUI, *map(str, arguments)]
+        done = subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=300, **options)
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    def key(self, team="acme"):
+        return self.run("create-key", "--team", team).stdout.split()[-1]
+
+    def spawn(self, *arguments):
+        with self.log.open("a") as log:
+            command = [BUDGETUI, *arguments]
+            return subprocess.Popen(command, env=self.env, stdout=log, stderr=log, start_new_session=True)
+
+    def serve(self, *options):
+        self.process = self.spawn("serve", "--port", str(self.port), "--processes", "1", *options)
+        wait_for(self.health)
+        return self
+
+    def health(self):
+        assert self.process.poll() is None, self.log.read_text()
+        with suppress(OSError), urlopen(f"{self.url}/healthz", timeout=5) as answer:
+            return json.load(answer)
+
+    def setup_link(self):
+        return re.findall(r"http\S+/setup/\S+", self.log.read_text())[-1]
+
+    def worker_pid(self):
+        found = subprocess.run(
+            ["pgrep", "-P", str(self.process.pid), "-f", "celery worker"], capture_output=True
+        )
+        return int(found.stdout) if found.stdout else None
+
+    def kill(self):
+        """SIGKILL the server and every process that it started."""
+        if self.process:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+            self.process = None
