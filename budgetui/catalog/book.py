@@ -115,15 +115,15 @@ class PriceBook:
         if self.kind(requested, served) is not Kind.ALIAS:
             return requested, served
         asked, answered = parse(self.resolve(requested)), parse(self.resolve(served))
-        if self._own_for(requested) and not self._own_for(served):
-            return requested, requested
+        own_asked, own_answered = bool(self._own_for(requested)), bool(self._own_for(served))
+        if own_asked != own_answered:
+            return (requested, requested) if own_asked else (served, served)
         if asked.model != answered.model or (answered.platform and not asked.platform):
             return served, served
         # Bedrock answers `us.anthropic.claude-…` with a plain `claude-…`, and still bills its own price.
-        if asked.platform and not answered.platform and not self._own_for(served):
-            named = listing.find(self.resolve(requested), provider)
-            if asked.platform in ("aws", "openrouter") or not listing.find(self.resolve(served), provider):
-                return (requested, requested) if named else (served, served)
+        resold = asked.platform in ("aws", "openrouter") and not answered.platform
+        if resold and not own_answered and listing.find(self.resolve(requested), provider):
+            return requested, requested
         return requested, served
 
     def _own_rates_naming(self, model: str) -> list[tuple[int, OwnRate]]:

@@ -48,10 +48,13 @@ def find(model: str, provider: str = "") -> Entry | None:
 def _only_seller(model: str) -> Entry | None:
     """An open model's price depends on its host, so its name must point to one."""
     name = normalise(model)
-    routed = _spelled_out("openrouter").get(name) if "/" in name else None
-    if routed and routed.id == model.strip():
-        return Entry("openrouter", routed, assumed=True)
-    sellers = [s for s in bundled().providers if name in _spelled_out(s) and (routed or s != "openrouter")]
+    sellers = [seller for seller in bundled().providers if name in _spelled_out(seller)]
+    if "openrouter" in sellers:
+        # Its names have an owner and no capitals, which tells them from Hugging Face's.
+        if "/" not in name or name != model.strip():
+            sellers.remove("openrouter")
+        elif _spelled_out("openrouter")[name].id == name:
+            sellers = ["openrouter"]
     return Entry(sellers[0], _spelled_out(sellers[0])[name], assumed=True) if len(sellers) == 1 else None
 
 

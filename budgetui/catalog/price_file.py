@@ -10,6 +10,7 @@ from budgetui.catalog.providers import provider_id
 from budgetui.catalog.rates import STANDARD, plain
 from budgetui.catalog.terms import (
     OWN_CHARGES,
+    TERM_TYPES,
     Alias,
     Discount,
     ExpectedRoute,
@@ -17,6 +18,7 @@ from budgetui.catalog.terms import (
     Term,
     TermError,
     check_aliases,
+    type_name,
 )
 from budgetui.limits import LimitExceeded, limits
 from budgetui.spreadsheets import Cell, Column, Row, SpreadsheetError, read_table, write_csv
@@ -48,12 +50,6 @@ _COLUMNS = (
     Column("percent", "number", ("discount", "discount %", "percent off"), required=False),
 )
 _HEADER = [column.name for column in _COLUMNS]
-_TYPES: dict[str, type[Term]] = {
-    "rate": OwnRate,
-    "discount": Discount,
-    "alias": Alias,
-    "expected": ExpectedRoute,
-}
 _USED_BY = {
     "rate": {"model", "provider", "from", "until", *OWN_CHARGES, "service", "above_tokens"},
     "discount": {"provider", "from", "until", "percent"},
@@ -96,8 +92,8 @@ def _distinct(rows: list[Row]) -> list[Term]:
 
 def _term(row: Row) -> Term:
     kind = row.text("type").lower() or ("discount" if row.text("percent") else "rate")
-    if kind not in _TYPES:
-        raise row.error("type", f"is not one of {', '.join(_TYPES)}.")
+    if kind not in TERM_TYPES:
+        raise row.error("type", f"is not one of {', '.join(TERM_TYPES)}.")
     for name in _HEADER[1:]:
         if row.text(name) and name not in _USED_BY[kind]:
             raise row.error(name, f"has no meaning in a row of type {kind}. Leave it empty.")
@@ -138,7 +134,7 @@ def _percent(row: Row) -> Decimal:
 
 
 def _cells(term: Term) -> dict[str, Cell]:
-    kind = next(name for name, term_type in _TYPES.items() if isinstance(term, term_type))
+    kind = type_name(term)
     if isinstance(term, Alias):
         return {"type": kind, "model": term.name, "target": term.model}
     if isinstance(term, ExpectedRoute):

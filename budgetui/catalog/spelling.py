@@ -18,7 +18,7 @@ _BEDROCK = re.compile(
 _BEDROCK_REVISION = re.compile(r"(?<!claude)-(?:v(\d+)(?::(\d+))?|(\d+):(\d+))(?::\d+k)?$")
 _CLAUDE_REVISION = re.compile(r"(?<!claude)-v\d(?::\d)?(?=$|@)")
 _OPENROUTER_VARIANT = re.compile(r":(free|beta|thinking|nitro|floor|online|extended|exacto|batch)$")
-_DECORATION = re.compile(r"^(databricks-|meta-(?=llama)|zai-(?=glm))|(-maas|[-:@]latest|@default)$")
+_DECORATION = re.compile(r"^(databricks-|meta-(?=llama)|zai-(?=glm))|(-maas|[-:@]latest|@default|@main)$")
 _FINE_TUNED = re.compile(r"^ft:|\.ft-")
 _WORD = re.compile(r"\d+\.\d+[bm]\b|[a-z]{3,}(?=\d)|[^-_.:@\s]+")
 _MAKERS = {

@@ -111,6 +111,16 @@ class ExpectedRoute:
 
 
 Term = OwnRate | Discount | Alias | ExpectedRoute
+TERM_TYPES: dict[str, type[Term]] = {
+    "rate": OwnRate,
+    "discount": Discount,
+    "alias": Alias,
+    "expected": ExpectedRoute,
+}
+
+
+def type_name(term: Term) -> str:
+    return next(name for name, term_type in TERM_TYPES.items() if isinstance(term, term_type))
 
 
 def aliases_in(terms: Iterable[Term]) -> dict[str, str]:
