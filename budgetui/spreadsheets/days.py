@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from typing import Literal
 
 DayOrder = Literal["day-first", "month-first"]
@@ -16,6 +17,7 @@ _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d){_CLOCK}")
 _WITH_MONTH_NAME = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 
 
+@lru_cache(maxsize=1024)
 def read_day(text: str, order: DayOrder | None) -> date:
     """The day in `text`, in UTC where it has an offset. `order` settles a spelling such as 03/04/2026.
 

@@ -1,0 +1,89 @@
+"""Where a budget stands this month."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from attestation.alerts.models import Budget
+from attestation.ledger.costs import Total
+from attestation.ledger.filters import Filter
+from attestation.ledger.sums import Sums
+from attestation.queries.totals import totals
+from attestation.reports.analysis.forecast import Forecast, forecast, history_start
+from attestation.reports.analysis.months import Month
+from budgetui.teams.models import Team
+
+NEARLY_SPENT = Decimal("0.8")
+
+
+@dataclass(frozen=True)
+class Standing:
+    budget: Budget
+    month: Month
+    sums: Sums
+    forecast: Forecast | None
+
+    @property
+    def spent(self) -> Decimal:
+        return self.sums.actual
+
+    @property
+    def left(self) -> Decimal:
+        """Negative once the budget is overspent."""
+        return self.budget.amount - self.spent
+
+    @property
+    def share_spent(self) -> Decimal:
+        return self.spent / self.budget.amount
+
+    @property
+    def remaining_share(self) -> float:
+        """In whole percents, so that a profile that follows the budget does not change with every call."""
+        return max(int(self.left * 100 / self.budget.amount), 0) / 100
+
+    @property
+    def is_spent(self) -> bool:
+        return self.left <= 0
+
+    @property
+    def is_nearly_spent(self) -> bool:
+        return self.share_spent >= NEARLY_SPENT
+
+    @property
+    def will_be_spent(self) -> bool:
+        return self.forecast is not None and self.forecast.expected > self.budget.amount
+
+    @property
+    def calls_path(self) -> str:
+        query = {"from": self.month.first, "to": self.month.last, "tag": self.budget.tag}
+        address = reverse("reports:calls", args=[self.budget.team.slug])
+        return f"{address}?{urlencode({name: value for name, value in query.items() if value})}"
+
+
+def standing(budget: Budget) -> Standing:
+    today = budget.team.today()
+    month = Month.of(today)
+    rows = _totals(budget, history_start(today), month.last)
+    spend: dict[date, Decimal] = defaultdict(Decimal)
+    for row in rows:
+        spend[row.day] += row.actual
+    return Standing(budget, month, Sums.of(row for row in rows if row.day in month), forecast(spend, today))
+
+
+def standings(team: Team) -> list[Standing]:
+    return [standing(budget) for budget in Budget.objects.filter(team=team).select_related("team")]
+
+
+def remaining_share(budget: Budget) -> float:
+    """How much of this month's budget is left, from 0 to 1."""
+    month = Month.of(budget.team.today())
+    return Standing(budget, month, Sums.of(_totals(budget, month.first, month.last)), None).remaining_share
+
+
+def _totals(budget: Budget, first: date, last: date) -> list[Total]:
+    tags = ((budget.tag_key, budget.tag_value),) if budget.tag_key else ()
+    return totals(budget.team, Filter(first=first, last=last, tags=tags))

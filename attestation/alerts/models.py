@@ -1,0 +1,131 @@
+from decimal import Decimal
+
+from django.db import models
+from django.utils import timezone
+
+from budgetui.teams.models import TeamOwned
+
+DEFAULT_SILENCE_HOURS = 36
+
+
+class Budget(TeamOwned):
+    """Dollars for each month of the team's calendar: for all its calls, or those with one tag value."""
+
+    name = models.CharField(max_length=100)
+    cents = models.PositiveBigIntegerField()
+    tag_key = models.CharField(max_length=200, blank=True)
+    tag_value = models.CharField(max_length=200, blank=True)
+    demo = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["tag_key", "name"]
+        constraints = [models.UniqueConstraint(fields=["team", "name"], name="one_budget_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def amount(self) -> Decimal:
+        return Decimal(self.cents).scaleb(-2)
+
+    @property
+    def tag(self) -> str:
+        return f"{self.tag_key}:{self.tag_value}" if self.tag_key else ""
+
+
+class Watch(TeamOwned):
+    """What a team's checks remember from one to the next, beside its open alerts."""
+
+    silence_hours = models.PositiveIntegerField(default=DEFAULT_SILENCE_HOURS)
+    # The newest call that was recent when a check saw it. Old logs never set it.
+    heard_at = models.DateTimeField(null=True)
+    checks = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team"], name="one_watch_a_team")]
+
+
+class Alert(TeamOwned):
+    """A state that began. While it lasts the alert is open, and the same state raises no other."""
+
+    class Kind(models.TextChoices):
+        GATE_BREACHED = "gate_breached"
+        GATE_RECOVERED = "gate_recovered"
+        BUDGET_FORECAST = "budget_forecast"
+        BUDGET_80 = "budget_80"
+        BUDGET_100 = "budget_100"
+        UNPRICED_MODEL = "unpriced_model"
+        LOGS_STOPPED = "logs_stopped"
+        LOGS_RESUMED = "logs_resumed"
+
+    kind = models.CharField(max_length=30, choices=Kind)
+    subject = models.CharField(max_length=100, blank=True)
+    title = models.TextField()
+    detail = models.TextField()
+    path = models.TextField()
+    model_names = models.JSONField(default=list)
+    # Shown in the pages and sent to nobody.
+    quiet = models.BooleanField(default=False)
+    demo = models.BooleanField(default=False)
+    raised_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-raised_at", "-pk"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["team", "kind", "subject"],
+                condition=models.Q(ended_at=None),
+                name="one_open_alert_a_state",
+            )
+        ]
+
+    @property
+    def level(self) -> str:
+        if self.kind in (self.Kind.GATE_RECOVERED, self.Kind.LOGS_RESUMED):
+            return "ok"
+        return "bad" if self.kind in (self.Kind.GATE_BREACHED, self.Kind.BUDGET_100) else "warn"
+
+
+class Channel(TeamOwned):
+    """Somewhere that alerts are sent."""
+
+    class Kind(models.TextChoices):
+        MEMBERS = "members", "Email"
+        EMAIL = "email", "Email"
+        WEBHOOK = "webhook", "Webhook"
+
+    kind = models.CharField(max_length=20, choices=Kind)
+    # An email address, or a webhook's host: the rest of a webhook's address is as good as a password.
+    label = models.CharField(max_length=300)
+    sealed_url = models.TextField(blank=True)
+    sealed_secret = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.label
+
+
+class Delivery(TeamOwned):
+    """One alert, or a test where there is none, on its way to one channel."""
+
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        SENT = "sent"
+        FAILED = "failed"
+
+    alert = models.ForeignKey(Alert, null=True, on_delete=models.CASCADE, related_name="deliveries")
+    channel = models.ForeignKey(Channel, null=True, on_delete=models.SET_NULL, related_name="+")
+    recipient = models.CharField(max_length=300)
+    message_id = models.CharField(max_length=40)
+    status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    result = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    tried_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-pk"]

@@ -1,0 +1,1 @@
+"""Plain Python: set bills against logs, and say why they differ."""

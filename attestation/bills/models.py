@@ -1,0 +1,42 @@
+from django.db import models
+from django.utils import timezone
+
+from budgetui.teams.models import TeamOwned
+
+
+class Bill(TeamOwned):
+    """One uploaded file. Bills of one account replace each other; those of different accounts add up."""
+
+    name = models.CharField(max_length=200)
+    source = models.CharField(max_length=50)
+    account = models.CharField(max_length=100, blank=True)
+    digest = models.CharField(max_length=64)
+    first_day = models.DateField()
+    last_day = models.DateField()
+    # Dollars are decimal text, here and in the lines: SQLite would keep a DecimalField as a float.
+    total = models.CharField(max_length=40)
+    demo = models.BooleanField(default=False)
+    uploaded_by = models.CharField(max_length=400, blank=True)
+    uploaded_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["-pk"]
+        constraints = [models.UniqueConstraint(fields=["team", "digest"], name="one_bill_a_content")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class BillLine(TeamOwned):
+    """The stored form of `readers.statement.Line`."""
+
+    bill = models.ForeignKey(Bill, on_delete=models.CASCADE, related_name="lines")
+    day = models.DateField()
+    provider = models.CharField(max_length=200, blank=True)
+    model = models.CharField(max_length=200, blank=True)
+    item = models.CharField(max_length=200, blank=True)
+    amount = models.CharField(max_length=40)
+    rounded_rows = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        indexes = [models.Index(fields=["team", "day"], name="bill_line_by_day")]
