@@ -13,7 +13,6 @@ from budgetui.context.errors import AllocationError, from_validation
 from budgetui.context.profile import MOST_TOKENS, Lookup, Profile, check_range
 from budgetui.context.shapes import plain, read_messages, read_system
 
-
 _S = TypeVar("_S", bound=msgspec.Struct)
 
 

@@ -1,0 +1,53 @@
+"""Counting tokens as a model would: exactly for OpenAI's, and by estimate for the rest."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+
+from budgetui.catalog import spelling
+from budgetui.catalog.memo import Memo
+from budgetui.catalog.tokenizers import claude
+from budgetui.catalog.tokenizers.vocabularies import count_tokens
+
+OTHER_MARGIN = 1.25
+COUNTS_KEPT = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Tokenizer:
+    measure: Callable[[str], int]
+    exact: bool
+    note: str
+    is_claude: bool = False
+    _counts: Memo[int] = field(default_factory=lambda: Memo(COUNTS_KEPT), repr=False)
+
+    def count(self, text: str) -> int:
+        # Keyed by hash, so that the cache holds no prompt and its size does not depend on theirs.
+        return self._counts.get(hash(text) + len(text), lambda: self.measure(text))
+
+
+def _with_margin(text: str) -> int:
+    return math.ceil(count_tokens("o200k_base", text) * OTHER_MARGIN)
+
+
+_CLAUDE_NOTE = "Estimated: Claude's tokenizer is not public. On prose it is within −10% and +25%."
+O200K = Tokenizer(partial(count_tokens, "o200k_base"), True, "Counted with OpenAI's o200k_base.")
+CL100K = Tokenizer(partial(count_tokens, "cl100k_base"), True, "Counted with OpenAI's cl100k_base.")
+CLAUDE_3 = Tokenizer(partial(claude.estimate, claude.UP_TO_4_6), False, _CLAUDE_NOTE, is_claude=True)
+CLAUDE_4_7 = Tokenizer(partial(claude.estimate, claude.FROM_4_7), False, _CLAUDE_NOTE, is_claude=True)
+OTHER = Tokenizer(_with_margin, False, f"Estimated: OpenAI's o200k_base count plus {OTHER_MARGIN - 1:.0%}.")
+
+
+@lru_cache(maxsize=256)
+def tokenizer_for(model: str) -> Tokenizer:
+    name = spelling.parse(model).model.removeprefix("ft:")
+    if "claude" in name:
+        version = re.search(r"\b(\d{1,2})(?:\.(\d{1,2}))?\b", name)
+        # A name without a version gets the newer tokenizer, which counts higher.
+        older = version and (int(version[1]), int(version[2] or 0)) < (4, 7)
+        return CLAUDE_3 if older else CLAUDE_4_7
+    if re.match(r"gpt-(3\.?5|4)(?![.\do])", name):
+        return CL100K
+    return O200K if re.match(r"(chat)?gpt-(\d|oss|audio|realtime)|o\d\b|codex-", name) else OTHER

@@ -1,0 +1,44 @@
+"""An item's text, split and indexed once however many requests and profiles it meets."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from budgetui.catalog.memo import Memo
+from budgetui.context.allocation import Span
+from budgetui.context.sentences import sentences
+from budgetui.context.terms import terms
+
+CHARACTERS_KEPT = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    title: str
+    text: str
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        return sentences(self.text)
+
+    @cached_property
+    def title_terms(self) -> list[str]:
+        return terms(self.title)
+
+    @cached_property
+    def sentence_terms(self) -> list[list[str]]:
+        return [terms(self.text[start:end]) for start, end in self.spans]
+
+    @cached_property
+    def frequencies(self) -> Counter[str]:
+        found = Counter(self.title_terms)
+        for sentence in self.sentence_terms:
+            found.update(sentence)
+        return found
+
+
+_documents: Memo[Document] = Memo(CHARACTERS_KEPT)
+
+
+def document(title: str, text: str) -> Document:
+    return _documents.get((title, text), lambda: Document(title, text), weight=200 + len(title) + len(text))

@@ -1,0 +1,71 @@
+"""Finding items that repeat an earlier one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from heapq import nsmallest
+from itertools import chain, pairwise
+from typing import NamedTuple
+from zlib import crc32
+
+from budgetui.catalog.memo import Memo
+from budgetui.context.documents import Document
+from budgetui.context.terms import terms
+
+SIMILARITY = 0.8
+SKETCH = 4
+COMPARED = 10
+
+_FIGURE = re.compile(r"\d+")
+
+
+class _Print(NamedTuple):
+    pairs: frozenset[int]
+    figures: frozenset[str]
+
+
+_found: Memo[dict[int, int]] = Memo(100_000)
+
+
+def duplicates(query: str, documents: Sequence[Document]) -> dict[int, int]:
+    """The index of each near-duplicate, with that of the earlier document that it repeats."""
+    key = hash((query, *((d.title, d.text) for d in documents)))
+    return _found.get(key, lambda: _duplicates(set(terms(query)), documents), weight=len(documents))
+
+
+def _duplicates(asked: set[str], documents: Sequence[Document]) -> dict[int, int]:
+    prints = [_print(document) for document in documents]
+    # Texts that share most of their pairs almost surely share one of the few that hash lowest.
+    holders: dict[int, list[int]] = defaultdict(list)
+    repeats = {}
+    for n, mine in enumerate(prints):
+        sketch = nsmallest(SKETCH, mine.pairs)
+        for other in sorted({other for pair in sketch for other in holders[pair][-COMPARED:]}):
+            if _alike(mine, prints[other]) and not _answers_more(documents[n], documents[other], asked):
+                repeats[n] = other
+                break
+        else:
+            for pair in sketch:
+                holders[pair].append(n)
+    return repeats
+
+
+def _print(document: Document) -> _Print:
+    sequence = list(chain.from_iterable(document.sentence_terms))
+    pairs = (
+        map("".join, pairwise(sequence)) if len(sequence) > 20 else [" ".join(document.text.lower().split())]
+    )
+    hashes = frozenset(crc32(pair.encode(errors="replace")) for pair in pairs)
+    return _Print(hashes, frozenset(_FIGURE.findall(document.text)))
+
+
+def _alike(one: _Print, other: _Print) -> bool:
+    # The same form filled in with other figures is another fact.
+    if not (one.figures <= other.figures or other.figures <= one.figures):
+        return False
+    shared = len(one.pairs & other.pairs)
+    return shared >= SIMILARITY * (len(one.pairs) + len(other.pairs) - shared)
+
+
+def _answers_more(one: Document, other: Document, asked: set[str]) -> bool:
+    return any(term not in other.frequencies for term in one.frequencies.keys() & asked)

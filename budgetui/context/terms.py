@@ -1,0 +1,50 @@
+"""Text as terms to match, with no dictionary or stemmer, so that every language is treated alike."""
+
+import unicodedata
+from functools import lru_cache
+
+import regex
+
+STEM = 5
+
+# Question words are rare in documents, so frequency alone would take them for the point of the question.
+FUNCTION_WORDS = frozenset(
+    ["a", "an", "the", "of", "in", "on", "at", "to", "for", "by", "from", "with", "as", "and", "or", "but", "is", "are", "was", "were", "be", "been", "do", "does", "did", "has", "have", "had", "it", "its", "this", "that", "these", "those", "there", "i", "you", "he", "she", "we", "they", "my", "your", "his", "her", "our", "their", "me", "not", "can", "could", "would", "will", "what", "which", "who", "whom", "whose", "when", "where", "why", "how", "many", "much", "please", "der", "die", "das", "und", "ist", "wer", "wann", "wo", "wie", "warum", "welche", "welcher", "welches", "le", "la", "les", "de", "du", "des", "et", "est", "que", "qui", "quel", "quelle", "quand", "comment", "combien", "pourquoi", "el", "los", "las", "en", "es", "cual", "cuales", "quien", "cuando", "donde", "como", "cuantos", "cuantas", "qual", "quem", "quando", "onde", "что", "кто", "как", "где", "когда", "какой", "какая", "какие", "сколько", "почему", "ما", "ماذا", "من", "متى", "اين", "كيف", "كم", "هل", "क्या", "कौन", "कब", "कहाँ", "कैसे", "कितने", "किस"]
+)
+
+_IDEOGRAPHS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
+_UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_RUNS = regex.compile(
+    rf"(?V1)([{_IDEOGRAPHS}]+)|([{_UNSPACED}]+)|([[\p{{L}}\p{{M}}\p{{N}}]--[{_IDEOGRAPHS}{_UNSPACED}]]{{1,40}})"
+)
+_HAN = regex.compile(r"\p{Han}")
+_OPTIONAL_MARKS = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0640]")
+_NAME = regex.compile(r"(?<![\p{L}\p{N}])\p{Lu}[\p{L}\p{M}\p{N}]+|[\p{Katakana}ー]{3,}")
+
+
+def terms(text: str) -> list[str]:
+    found: list[str] = []
+    for ideographs, unspaced, word in _RUNS.findall(unicodedata.normalize("NFKC", text)):
+        if word:
+            found += _word_terms(word)
+        elif ideographs:
+            found += _grams(ideographs, 2) + _HAN.findall(ideographs)
+        else:
+            found += _grams(unspaced, 3)
+    return found
+
+
+def name_terms(text: str) -> list[str]:
+    return terms(" ".join(_NAME.findall(text)))
+
+
+def _grams(run: str, size: int) -> list[str]:
+    return [run[n : n + size] for n in range(max(1, len(run) - size + 1))]
+
+
+@lru_cache(maxsize=50_000)
+def _word_terms(word: str) -> tuple[str, ...]:
+    word = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFD", word.casefold()))
+    if not word or word in FUNCTION_WORDS:
+        return ()
+    return (word, word[:STEM] + "-")
