@@ -6,6 +6,7 @@ from datetime import date
 
 from attestation.ledger.routes import Route
 from attestation.ledger.shapes import Shape
+from attestation.ledger.tags import Tags
 from budgetui.catalog.spelling import normalise
 
 UNPRICED = "unpriced"
@@ -36,7 +37,7 @@ class Filter:
     served: str | None = None
     kind: str | None = None
     only: str | None = None
-    tags: tuple[tuple[str, str], ...] = ()  # a value may be UNTAGGED or OTHER
+    tags: Tags = ()  # a value may be UNTAGGED or OTHER
     upload: int | None = None
     id: str | None = None
 

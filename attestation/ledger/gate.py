@@ -63,9 +63,10 @@ class Gate:
     def message(self) -> str:
         if not self.calls:
             return "Nothing was checked: no call names both the requested and the served model."
+        threshold = (self.rule.threshold * 100).normalize()
         return (
             f"{self.drifted:,} of the newest {self.calls:,} calls drifted ({self.rate:.1%}), "
-            f"{'within' if self.ok else 'above'} the threshold of {(self.rule.threshold * 100).normalize():f}%."
+            f"{'within' if self.ok else 'above'} the threshold of {threshold:f}%."
         )
 
     def as_json(self) -> dict[str, Any]:

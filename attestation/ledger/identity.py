@@ -7,6 +7,7 @@ from hashlib import blake2b
 from zlib import crc32
 
 import msgspec
+from msgspec.structs import astuple
 
 from attestation.ledger.record import Record
 
@@ -15,6 +16,8 @@ _UNIQUE_CHARACTERS = 12
 _SURELY_UNIQUE = 24
 # Ids hold no NUL, so an identity that is made up can never equal an id.
 _JOIN = "\0"
+_LOGGED_FIELDS = Record.__struct_fields__.index("session_usage")
+_encode = msgspec.json.Encoder(order="deterministic").encode
 
 
 def _is_unique(response_id: str) -> bool:
@@ -32,10 +35,9 @@ def _is_anonymous(record: Record) -> bool:
 
 
 def _content(record: Record) -> str:
-    logged_time = None if record.time_assigned else record.at
-    facts = (record.id, logged_time, record.requested, record.served, record.usage.prompt_tokens)
-    more = (record.usage.reply_tokens, record.session, sorted((record.tags or {}).items()))
-    return blake2b(msgspec.json.encode(facts + more), digest_size=16).hexdigest()
+    response_id, at, *logged = astuple(record)[:_LOGGED_FIELDS]
+    content = _encode((response_id, None if record.time_assigned else at, logged))
+    return blake2b(content, digest_size=16).hexdigest()
 
 
 def identity(record: Record) -> str:

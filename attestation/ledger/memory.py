@@ -11,6 +11,7 @@ from attestation.ledger.identity import anonymous, assign_time, fingerprint, ide
 from attestation.ledger.merging import merge
 from attestation.ledger.record import Record
 from attestation.ledger.sessions import settle
+from attestation.ledger.tags import UNTAGGED, Tags, has_tags, tags_of
 from attestation.ledger.tally import Tally
 from attestation.ledger.times import assigned_time
 from budgetui.catalog.book import PriceBook
@@ -42,17 +43,24 @@ class Ledger:
                 known[name] = merge(earlier, record)
                 self.duplicates += known is self._calls
 
-    def totals(self) -> list[Total]:
-        tally = Tally(self._zone)
-        tally.add([*self._calls.values(), *self._session_spend()])
-        return self._pricing.totals(tally.counts.items())
+    def totals(self, tags: Tags = (), by_tag: str | None = None) -> list[Total]:
+        groups: defaultdict[str, list[Record]] = defaultdict(list)
+        for call in (*self._calls.values(), *self._session_spend()):
+            if has_tags(call, tags):
+                groups[tags_of(call).get(by_tag, UNTAGGED) if by_tag else UNTAGGED].append(call)
+        totals = []
+        for value, calls in groups.items():
+            tally = Tally(self._zone)
+            tally.add(calls)
+            totals += self._pricing.totals((b._replace(tag_value=value), n) for b, n in tally.counts.items())
+        return totals
 
-    def gate(self, rule: GateRule) -> Gate:
+    def gate(self, rule: GateRule, tags: Tags = ()) -> Gate:
         route = self._pricing.route
         verified = (
             (call.at or 0, fingerprint(name), name)
             for name, call in self._calls.items()
-            if route(call.requested, call.served).verified
+            if route(call.requested, call.served).verified and has_tags(call, tags)
         )
         newest = [self._calls[name] for _, _, name in nlargest(rule.window, verified)]
         return Gate.over(((call.at or 0, route(call.requested, call.served)) for call in newest), rule)

@@ -9,6 +9,8 @@ VERSION = " version"
 UNTAGGED = ""
 OTHER = "(other)"  # stands for all values past the limit on those with totals of their own
 
+Tags = tuple[tuple[str, str], ...]
+
 
 def version_tag(profile: str, version: int) -> str:
     return f"{profile} v{version}"
@@ -26,3 +28,7 @@ def tags_of(call: Record) -> dict[str, str]:
     if call.profile_version is not None:
         tags[VERSION] = version_tag(call.profile, call.profile_version)
     return tags
+
+
+def has_tags(call: Record, tags: Tags) -> bool:
+    return not tags or all(tags_of(call).get(key, UNTAGGED) == value for key, value in tags)

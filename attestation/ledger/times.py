@@ -6,6 +6,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 MINUTE = 60_000_000
 DAY = 24 * 60 * MINUTE
+ALL_TIME = range(-(2**62), 2**62)
 
 # The days that a call may have.
 FIRST_DAY = date(2000, 1, 1)

@@ -1,0 +1,148 @@
+"""The API's routes for uploads, the report and the gate."""
+
+from datetime import date
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from django.db import OperationalError
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Field, File, Form, Query, Router, Schema, Status, UploadedFile
+from ninja.errors import HttpError
+
+from attestation.ledger.filters import Filter
+from attestation.ledger.gate import MAX_WINDOW, GateRule
+from attestation.ledger.sums import report
+from attestation.ledger.times import FIRST_DAY, LAST_DAY
+from attestation.models import Upload
+from attestation.queries.gate import gate, gate_settings
+from attestation.queries.totals import totals
+from attestation.storage import uploads
+from budgetui.catalog.names import Kind
+from budgetui.teams import audit
+from budgetui.teams.keys import any_key, key_of, read_key, team_of, upload_key, write_key
+from budgetui.teams.models import Topic
+
+router = Router(tags=["Calls"])
+
+Money = Annotated[str, Field(description="US dollars, as a decimal string", examples=["412.18"])]
+
+
+class Refusal(Schema):
+    detail: Any
+
+
+class UploadProblem(Schema):
+    line: int
+    field: str
+    message: str
+
+
+class UploadState(Schema):
+    id: int
+    name: str
+    status: Literal["queued", "running", "done", "failed"]
+    added: int
+    duplicates: int
+    rejected: int
+    problems: list[UploadProblem] = Field(description="The first 1,000 rejected lines")
+    error: str = Field(description="Why the upload failed; otherwise empty")
+    deleting: bool
+
+
+class Figures(Schema):
+    calls: int
+    unpriced_calls: int
+    estimated: Money
+    actual: Money
+    gap: Money
+
+
+class MonthFigures(Figures):
+    month: str = Field(examples=["2026-11"])
+
+
+class RouteFigures(Figures):
+    requested: str | None
+    served: str | None
+    kind: Kind
+
+
+class Report(Figures):
+    unpriced_models: list[str] = Field(description="Models whose spend the sums leave out")
+    unpriced_searches: int = Field(description="Web searches that the sums leave out")
+    months: list[MonthFigures]
+    routes: list[RouteFigures]
+
+
+class GateState(Schema):
+    ok: bool
+    rate: float
+    calls: int
+    served: dict[str, int] = Field(description="Drifted calls, by the model that answered")
+    message: str
+
+
+class Days(Schema):
+    first: date | None = Field(None, alias="from")
+    last: date | None = Field(None, alias="to")
+
+
+class GateChoices(Schema):
+    """What is left out comes from the team's settings."""
+
+    window: int | None = Field(None, ge=1, le=MAX_WINDOW)
+    threshold: float | None = Field(None, ge=0, le=1)
+    strict: bool | None = None
+
+
+def _answers(answers: dict[int, type[Schema]], *refusals: int) -> dict[int, type[Schema]]:
+    return answers | dict.fromkeys((401, 403, 422, *refusals), Refusal)
+
+
+@router.post("/uploads", auth=upload_key, response=_answers({202: UploadState}, 400, 413, 507))
+def upload_log(request: HttpRequest, file: File[UploadedFile], date: Form[date | None] = None) -> Any:
+    """Queue a log. `date` dates records that have no time. Sending a file again adds nothing."""
+    if date and not FIRST_DAY <= date <= LAST_DAY:
+        raise HttpError(422, f"The date must be from {FIRST_DAY} to {LAST_DAY}.")
+    try:
+        upload = uploads.accept(team_of(request), file, day=date, uploaded_by=str(key_of(request)))
+    except (OSError, OperationalError) as error:
+        raise HttpError(507, "The server could not store the file. Its disk may be full.") from error
+    return Status(202, upload)
+
+
+@router.get("/uploads/{int:id}", auth=any_key, response=_answers({200: UploadState}, 404))
+def get_upload(request: HttpRequest, id: int) -> Upload:
+    """Once the status is `done`, reports include the upload."""
+    return get_object_or_404(Upload, team=team_of(request), pk=id)
+
+
+@router.delete("/uploads/{int:id}", auth=write_key, response=_answers({202: UploadState}, 404))
+def delete_upload(request: HttpRequest, id: int) -> Any:
+    """Remove the calls that no other upload holds. Once that is finished, the upload is not found."""
+    upload = get_object_or_404(Upload, team=team_of(request), pk=id)
+    uploads.delete(upload)
+    audit.record(upload.team, key_of(request), Topic.UPLOADS, f"Deleted the upload “{upload.name}”")
+    return Status(202, upload)
+
+
+@router.get("/report", auth=read_key, response=_answers({200: Report}))
+def get_report(request: HttpRequest, days: Query[Days]) -> dict[str, Any]:
+    """Days are the team's, and both are included. The default is all time."""
+    if days.first and days.last and days.first > days.last:
+        raise HttpError(422, "`from` is after `to`.")
+    return report(totals(team_of(request), Filter(first=days.first, last=days.last)))
+
+
+@router.get("/gate", auth=read_key, response=_answers({200: GateState}))
+def get_gate(request: HttpRequest, choices: Query[GateChoices]) -> dict[str, Any]:
+    """Whether the share of the newest calls that drifted is within the threshold."""
+    team = team_of(request)
+    usual = gate_settings(team).rule
+    rule = GateRule(
+        choices.window or usual.window,
+        usual.threshold if choices.threshold is None else Decimal(str(choices.threshold)),
+        usual.strict if choices.strict is None else choices.strict,
+    )
+    return gate(team, rule).as_json()

@@ -1,0 +1,16 @@
+from attestation.models.calls import Call, CallShape, Holding, Occurrence
+from attestation.models.gate import GateSettings
+from attestation.models.totals import DayTotal, LedgerState, Tag
+from attestation.models.uploads import Upload
+
+__all__ = [
+    "Call",
+    "CallShape",
+    "DayTotal",
+    "GateSettings",
+    "Holding",
+    "LedgerState",
+    "Occurrence",
+    "Tag",
+    "Upload",
+]

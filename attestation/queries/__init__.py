@@ -1,0 +1,1 @@
+"""Reading a team's calls and totals, priced with its book."""

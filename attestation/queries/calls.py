@@ -1,0 +1,131 @@
+"""Single calls: a page of them, and one with its arithmetic."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from itertools import islice
+
+from django.db.models import QuerySet
+
+from attestation.ledger.costs import Line, Pricing, Total, pricing_with
+from attestation.ledger.filters import Filter
+from attestation.ledger.record import NO_USAGE, Record
+from attestation.ledger.routes import Route
+from attestation.ledger.sums import Sums
+from attestation.ledger.tags import VERSION, tags_of
+from attestation.ledger.times import moment
+from attestation.models import Call, Holding, Upload
+from attestation.prices.book import book_for
+from attestation.queries.selection import Selection
+from attestation.storage import holdings
+from attestation.storage.dimensions import stored_shapes
+from attestation.storage.entries import decode_call
+from attestation.storage.timeline import Place
+from budgetui.teams.models import Team
+
+_CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,19})\.([0-9]{1,18})")
+
+
+@dataclass
+class PricedCall:
+    pk: int
+    record: Record
+    parts: list[Total]  # the call's own, and then its extra work
+
+    @property
+    def is_call(self) -> bool:
+        """False for what a session spent beyond its known calls."""
+        return self.record.session_usage is None
+
+    @property
+    def time(self) -> datetime:
+        return moment(self.record.at or 0)
+
+    @property
+    def route(self) -> Route:
+        return self.parts[0].route
+
+    @property
+    def priced(self) -> bool:
+        return self.parts[0].priced
+
+    @cached_property
+    def sums(self) -> Sums:
+        return Sums.of(self.parts)
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return {key: value for key, value in sorted(tags_of(self.record).items()) if key != VERSION}
+
+    @property
+    def actual_lines(self) -> list[Line]:
+        return [line for part in self.parts for line in part.actual_lines()]
+
+    @property
+    def estimated_lines(self) -> list[Line]:
+        return [line for part in self.parts for line in part.estimated_lines()]
+
+
+@dataclass
+class Page:
+    calls: list[PricedCall]  # newest first
+    older: str | None  # the cursors of the pages on either side, if there are any
+    newer: str | None
+
+
+def page_of_calls(
+    team: Team, where: Filter, older_than: str | None = None, newer_than: str | None = None, size: int = 50
+) -> Page:
+    """A cursor that is not one of ours gives the first page."""
+    selection = Selection(team, where)
+    forward = _place(newer_than) is not None
+    after = _place(newer_than) or _place(older_than)
+    matching = selection.calls(after, forward, first=size + 1)
+    found = list(islice((row for row in matching if _adds_something(row[1])), size + 1))
+    more = len(found) > size
+    if forward and not more:
+        return page_of_calls(team, where, size=size)
+    shown = found[:size][::-1] if forward else found[:size]
+    return Page(
+        [_priced(team, selection.pricing, place[2], call) for place, call in shown],
+        older=_cursor(shown[-1][0]) if more else None,
+        newer=_cursor(shown[0][0] if shown else after) if after else None,
+    )
+
+
+def call_by_pk(team: Team, pk: int) -> PricedCall | None:
+    record = Call.objects.filter(team=team, pk=pk).values_list("record", flat=True).first()
+    return None if record is None else _priced(team, pricing_with(book_for(team)), pk, decode_call(record))
+
+
+def uploads_holding(team: Team, pk: int) -> QuerySet[Upload]:
+    held = Holding.objects.filter(team=team, block=pk // holdings.BLOCK).values_list("upload", "bitmap")
+    uploads = {upload for upload, bitmap in held if holdings.holds(holdings.unpacked(bitmap), pk)}
+    return Upload.objects.filter(team=team, pk__in=uploads)
+
+
+def newest_call_time(team: Team, logged_only: bool = False) -> datetime | None:
+    """`logged_only` passes over calls whose time was assigned."""
+    calls = Call.objects.filter(team=team)
+    if logged_only:
+        calls = calls.filter(shape__in=[pk for pk, s in stored_shapes(team).items() if not s.time_assigned])
+    at = calls.order_by("-at").values_list("at", flat=True).first()
+    return None if at is None else moment(at)
+
+
+def _priced(team: Team, pricing: Pricing, pk: int, call: Record) -> PricedCall:
+    return PricedCall(pk, call, pricing.parts(call, team.zone))
+
+
+def _adds_something(call: Record) -> bool:
+    return call.session_usage is None or call.usage != NO_USAGE
+
+
+def _cursor(place: Place) -> str:
+    return ".".join(map(str, place))
+
+
+def _place(cursor: str | None) -> Place | None:
+    match = _CURSOR.fullmatch(cursor or "")
+    return (int(match[1]), int(match[2]), int(match[3])) if match else None

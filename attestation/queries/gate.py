@@ -1,0 +1,32 @@
+"""The gate over a team's stored calls."""
+
+from itertools import chain, islice
+
+from attestation.ledger.costs import pricing_with
+from attestation.ledger.gate import Gate, GateRule
+from attestation.ledger.times import ALL_TIME
+from attestation.models import Call, DayTotal, GateSettings
+from attestation.prices.book import book_for
+from attestation.queries.selection import spans_of
+from attestation.storage.dimensions import stored_shapes
+from attestation.storage.timeline import walk
+from budgetui.teams.models import Team
+
+
+def gate_settings(team: Team) -> GateSettings:
+    """The team's settings; an unsaved row of defaults until they are first changed."""
+    return GateSettings.objects.filter(team=team).first() or GateSettings(team=team)
+
+
+def gate(team: Team, rule: GateRule | None = None) -> Gate:
+    rule = rule or gate_settings(team).rule
+    route = pricing_with(book_for(team)).route
+    routes = {pk: route(s.requested, s.served) for pk, s in stored_shapes(team).items() if s.part == "call"}
+    verified = [pk for pk, known in routes.items() if known.verified]
+    spans = [ALL_TIME]
+    if len(verified) < len(routes):
+        totals = DayTotal.objects.filter(team=team, tag_key="", shape__in=verified)
+        spans = spans_of(totals.values_list("utc_day", flat=True).distinct())
+    calls = Call.objects.filter(team=team, shape__in=verified)
+    newest = chain.from_iterable(walk(calls, span, "shape", first=rule.window) for span in reversed(spans))
+    return Gate.over(((at, routes[shape]) for at, _, _, shape in islice(newest, rule.window)), rule)

@@ -1,0 +1,102 @@
+"""Priced totals for a filter."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date
+from itertools import islice
+from operator import sub
+
+from attestation.ledger.costs import Total
+from attestation.ledger.filters import UNPRICED, Filter
+from attestation.ledger.tags import OTHER, UNTAGGED, VERSION, profile_and_version, tags_of
+from attestation.ledger.tally import Bucket, Tally
+from attestation.models import DayTotal, Tag
+from attestation.queries.selection import Selection
+from attestation.storage.totals import Counted, read_totals
+from budgetui.teams.models import Team
+
+EVERYTHING = Filter()
+
+
+def totals(team: Team, where: Filter = EVERYTHING, by_tag: str | None = None) -> list[Total]:
+    """With `by_tag`, rows are split by that tag's value, UNTAGGED and OTHER among them."""
+    selection = Selection(team, where)
+    route = selection.pricing.route
+    admitted: dict[object, bool] = {}
+    rows = []
+    for bucket, counts in _counted(selection, by_tag):
+        shape = bucket.shape
+        if shape not in admitted:
+            admitted[shape] = where.admits(shape, route(shape.requested, shape.served))
+        if admitted[shape]:
+            rows.append((bucket, counts))
+    priced = selection.pricing.totals(rows)
+    return [total for total in priced if not total.priced] if where.only == UNPRICED else priced
+
+
+def version_totals(team: Team, profile: str, where: Filter = EVERYTHING) -> dict[int, list[Total]]:
+    """The totals of the calls that each version of a profile shaped."""
+    versions: defaultdict[int, list[Total]] = defaultdict(list)
+    for total in totals(team, where, by_tag=VERSION):
+        if total.tag not in (UNTAGGED, OTHER):
+            name, version = profile_and_version(total.tag)
+            if name == profile:
+                versions[version].append(total)
+    return dict(sorted(versions.items()))
+
+
+def tag_keys(team: Team) -> list[str]:
+    return sorted(Tag.objects.filter(team=team).exclude(key=VERSION).values_list("key", flat=True))
+
+
+def day_span(team: Team) -> tuple[date, date] | None:
+    """The first and the last of the team's days that have calls."""
+    days = DayTotal.objects.filter(team=team, tag_key="").order_by("day").values_list("day", flat=True)
+    first, last = days.first(), days.last()
+    return (first, last) if first and last else None
+
+
+def _counted(selection: Selection, by_tag: str | None) -> Iterable[Counted]:
+    """Stored totals answer for one tag key at a time. Anything finer is counted from the calls."""
+    where = selection.where
+    keys = {key for key, _ in where.tags} | ({by_tag} if by_tag else set())
+    if where.id is not None or where.upload is not None or len(keys) > 1 or len(where.tags) > 1:
+        return _from_calls(selection, by_tag)
+    if not keys:
+        return read_totals(selection.team, selection.stored_totals(""))
+    if not where.tags:
+        return _with_untagged(selection, keys.pop())
+    [(key, value)] = where.tags
+    if value == UNTAGGED:
+        return [row for row in _with_untagged(selection, key) if row[0].tag_value == UNTAGGED]
+    if selection.label(key, value) != value:
+        return _from_calls(selection, by_tag)
+    return read_totals(selection.team, selection.stored_totals(key).filter(tag_value=value))
+
+
+def _with_untagged(selection: Selection, key: str) -> list[Counted]:
+    """Untagged calls are what is left of all calls, so a key that appears late needs no rebuild."""
+    rows = list(read_totals(selection.team, selection.stored_totals("", key)))
+    untagged = {bucket[2:]: counts for bucket, counts in rows if not bucket.tag_key}
+    tagged = [(bucket, counts) for bucket, counts in rows if bucket.tag_key]
+    for bucket, counts in tagged:
+        untagged[bucket[2:]] = list(map(sub, untagged[bucket[2:]], counts))
+    return tagged + [(Bucket(key, UNTAGGED, *rest), counts) for rest, counts in untagged.items() if counts[0]]
+
+
+def _from_calls(selection: Selection, by_tag: str | None) -> list[Counted]:
+    asked = {value for key, value in selection.where.tags if key == by_tag}
+    tallies: defaultdict[str, Tally] = defaultdict(lambda: Tally(selection.team.zone))
+    calls = (call for _, call in selection.calls())
+    while some := list(islice(calls, 20_000)):
+        groups = defaultdict(list)
+        for call in some:
+            value = tags_of(call).get(by_tag, UNTAGGED) if by_tag else UNTAGGED
+            groups[value if not by_tag or value in asked else selection.label(by_tag, value)].append(call)
+        for value, alike in groups.items():
+            tallies[value].add(alike)
+    return [
+        (bucket._replace(tag_value=value), counts)
+        for value, tally in tallies.items()
+        for bucket, counts in tally.counts.items()
+    ]

@@ -1,0 +1,103 @@
+"""Reading and writing tens of thousands of rows at once, which the ORM does at a quarter of the speed."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+from django.db import connection
+from django.db.models import Model
+
+Row = Sequence[Any]
+
+_ROWS_A_STATEMENT = 200
+_SQLITE_CACHE_KIB = 64 * 1024
+
+
+def enlarge_cache() -> None:
+    """Identities fall all over their index, so SQLite's default 2 MB would write each page many times."""
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            cursor.execute(f"PRAGMA cache_size = -{_SQLITE_CACHE_KIB}")
+
+
+def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Row]) -> None:
+    if connection.vendor == "sqlite":
+        _insert_values(_into(model, columns), len(columns), rows, "")
+    else:
+        _copy(_into(model, columns), rows)
+
+
+def add_to(
+    model: type[Model],
+    key: Sequence[str],
+    counts: Sequence[str],
+    rows: Iterable[Row],
+    also: Sequence[str] = (),
+) -> None:
+    """Insert rows of key, `also` and counts, or add the counts to those of the row with the same key."""
+    table, columns = model._meta.db_table, [*key, *also, *counts]
+    sums = ", ".join(f'"{name}" = {table}."{name}" + excluded."{name}"' for name in counts)
+    conflict = f" ON CONFLICT ({_names(key)}) DO UPDATE SET {sums}"
+    if connection.vendor == "sqlite":
+        _insert_values(_into(model, columns), len(columns), rows, conflict)
+        return
+    with connection.cursor() as cursor:
+        cursor.execute(f"CREATE TEMPORARY TABLE incoming AS SELECT {_names(columns)} FROM {table} LIMIT 0")
+        _copy("incoming", rows)
+        cursor.execute(f"INSERT INTO {_into(model, columns)} SELECT * FROM incoming{conflict}")
+        cursor.execute("DROP TABLE incoming")
+
+
+def find(
+    model: type[Model], columns: Sequence[str], owner: tuple[str, int], column: str, among: Iterable[Any]
+) -> list[Any]:
+    """One owner's rows whose `column` is among the given distinct values, all numbers or all text."""
+    wanted = sorted(among)
+    if not wanted:
+        return []
+    table = model._meta.db_table
+    select = "SELECT " + ", ".join(f'{table}."{name}"' for name in columns)
+    match = f'{table}."{owner[0]}" = %s AND {table}."{column}" = wanted.value'
+    if connection.vendor == "sqlite":
+        query = f"{select} FROM json_each(%s) wanted CROSS JOIN {table} WHERE {match}"
+    else:
+        # OFFSET keeps the planner to the index: its statistics lag behind a table that is being filled.
+        kind = "bigint" if isinstance(wanted[0], int) else "text"
+        query = (
+            f"SELECT found.* FROM (SELECT json_array_elements_text(%s::json)::{kind} AS value) wanted, "
+            f"LATERAL ({select} FROM {table} WHERE {match} OFFSET 0) found"
+        )
+    with connection.cursor() as cursor:
+        cursor.execute(query, [msgspec.json.encode(wanted).decode(), owner[1]])
+        return list(cursor.fetchall())
+
+
+def _names(columns: Sequence[str]) -> str:
+    return ", ".join(f'"{name}"' for name in columns)
+
+
+def _into(model: type[Model], columns: Sequence[str]) -> str:
+    return f"{model._meta.db_table} ({_names(columns)})"
+
+
+@lru_cache(maxsize=16)
+def _statement(into: str, width: int, rows: int, conflict: str) -> str:
+    return f"INSERT INTO {into} VALUES " + ",".join([f"({','.join('?' * width)})"] * rows) + conflict
+
+
+def _insert_values(into: str, width: int, rows: Iterable[Row], conflict: str) -> None:
+    values = chain.from_iterable(rows)
+    connection.ensure_connection()
+    with connection.wrap_database_errors:
+        while some := tuple(islice(values, width * _ROWS_A_STATEMENT)):
+            connection.connection.execute(_statement(into, width, len(some) // width, conflict), some)
+
+
+def _copy(into: str, rows: Iterable[Row]) -> None:
+    with connection.cursor() as cursor, connection.wrap_database_errors:
+        copying = cursor.copy(f"COPY {into} FROM STDIN")
+        with copying as copy:
+            for row in rows:
+                copy.write_row(row)

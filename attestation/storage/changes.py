@@ -1,0 +1,136 @@
+"""One batch of changes to a team's calls and totals, worked out first and then written at once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+
+from django.db.models import F
+
+from attestation.ledger.identity import fingerprint, identity
+from attestation.ledger.record import Record
+from attestation.ledger.sessions import settle
+from attestation.ledger.shapes import Shape
+from attestation.ledger.tally import Tally
+from attestation.models import Call, LedgerState
+from attestation.storage import bulk
+from attestation.storage.dimensions import ShapeNumbers, TagLabels
+from attestation.storage.entries import Entry, encode, find_entries
+from attestation.storage.totals import add_to_totals
+from budgetui.teams.models import Team
+
+_NUMBERS_A_TEAM = 1 << 36
+_COLUMNS = ("id", "team_id", "fingerprint", "at", "shape_id", "session", "record", "sources")
+
+
+class Writer:
+    """What a job keeps from batch to batch. Its lease makes it the team's only writer, so it may read
+    outside a transaction. After a rollback it is out of date, and must be dropped."""
+
+    def __init__(self, team: Team) -> None:
+        self.team = team
+        self.state = LedgerState.objects.get_or_create(team=team)[0]
+        self.shapes = ShapeNumbers(team)
+        self.tags = TagLabels(team)
+        bulk.enlarge_cache()
+
+    def tally(self) -> Tally:
+        return Tally(self.team.zone, self.tags.label)
+
+    def save_totals(self, tally: Tally) -> None:
+        add_to_totals(self.team, tally, self.shapes)
+        self.tags.save()
+        state = LedgerState.objects.filter(pk=self.state.pk)
+        state.update(revision=F("revision") + 1, numbered=self.state.numbered)
+
+
+class Change:
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._tally = writer.tally()
+        self._removed: list[Entry] = []
+        self._revised: list[tuple[Entry, Record]] = []
+        self._rows: list[tuple[list[Shape], list[Iterable[object]]]] = []
+        self._sessions: set[str] = set()
+
+    def create(self, calls: list[Record], fingerprints: Sequence[int]) -> range:
+        """Add new calls, each its own only source, and return their primary keys."""
+        state = self._writer.state
+        first = self._writer.team.pk * _NUMBERS_A_TEAM + state.numbered
+        state.numbered += len(calls)
+        pks = range(first, first + len(calls))
+        self._put(pks, calls, fingerprints, repeat(""))
+        return pks
+
+    def derive_again(self, entry: Entry) -> None:
+        """The entry's sources have changed."""
+        self._revise(entry, entry.derive())
+
+    def prepare(self) -> None:
+        """Do what remains to be done outside the transaction."""
+        before = [entry.call for entry in self._removed]
+        self._tally.add(before, sign=-1)
+        self._sessions.update(call.session for call in before if call.session)
+        self._put(
+            [entry.pk for entry, _ in self._revised],
+            [call for _, call in self._revised],
+            [fingerprint(identity(call)) for _, call in self._revised],
+            [
+                "" if entry.sources == [call] else encode(entry.sources).decode()
+                for entry, call in self._revised
+            ],
+        )
+
+    def write(self) -> None:
+        self._write_rows()
+        if any(shape.part == "session" for shape in self._writer.shapes.numbers):
+            self._settle_sessions()
+
+    def _revise(self, entry: Entry, call: Record | None) -> None:
+        self._removed.append(entry)
+        if call is not None:
+            self._revised.append((entry, call))
+
+    def _put(
+        self, pks: Sequence[int], calls: list[Record], fingerprints: Sequence[int], sources: Iterable[str]
+    ) -> None:
+        sessions = {name: fingerprint(name) for name in {call.session for call in calls} if name}
+        self._sessions.update(sessions)
+        columns: list[Iterable[object]] = [
+            pks,
+            repeat(self._writer.team.pk),
+            fingerprints,
+            [call.at for call in calls],
+            [sessions.get(call.session or "") for call in calls] if sessions else repeat(None),
+            list(map(bytes.decode, map(encode, calls))),
+            sources,
+        ]
+        self._rows.append((self._tally.add(calls), columns))
+
+    def _write_rows(self) -> None:
+        self._writer.save_totals(self._tally)
+        pks = [entry.pk for entry in self._removed]
+        for start in range(0, len(pks), 10_000):
+            Call.objects.filter(pk__in=pks[start : start + 10_000]).delete()
+        for shapes, columns in self._rows:
+            numbers = map(self._writer.shapes.numbers.__getitem__, shapes)
+            bulk.insert(Call, _COLUMNS, zip(*columns[:4], numbers, *columns[4:], strict=False))
+
+    def _settle_sessions(self) -> None:
+        """Work out again what the results of the sessions that were touched add to their calls."""
+        team, shapes = self._writer.team, self._writer.shapes.numbers
+        results = {number for shape, number in shapes.items() if shape.part == "session"}
+        touched = set(map(fingerprint, self._sessions))
+        found = bulk.find(Call, ("session", "shape_id"), ("team_id", team.pk), "session", touched)
+        sessions: defaultdict[str | None, list[Entry]] = defaultdict(list)
+        for entry in find_entries(team, "session", {session for session, shape in found if shape in results}):
+            sessions[entry.call.session].append(entry)
+
+        change = Change(self._writer)
+        for entries in sessions.values():
+            reported = {identity(e.call): e for e in entries if e.call.session_usage is not None}
+            calls = [entry.call for entry in entries if entry.call.session_usage is None]
+            for spend in settle([e.derive() or e.call for e in reported.values()], calls):
+                if (entry := reported[identity(spend)]).call != spend:
+                    change._revise(entry, spend)
+        change.prepare()
+        change._write_rows()

@@ -1,0 +1,85 @@
+"""Adding a batch of one upload's records to a team's calls."""
+
+from collections import Counter
+
+from attestation.ledger.identity import anonymous, assign_time, fingerprint, identity, number_occurrences
+from attestation.ledger.merging import merge
+from attestation.ledger.record import Record
+from attestation.ledger.times import assigned_time, moment
+from attestation.models import Occurrence, Upload
+from attestation.storage import bulk, holdings
+from attestation.storage.changes import Change, Writer
+from attestation.storage.entries import find_entries
+
+_COUNTED = ("added", "duplicates", "first_at", "last_at")
+
+
+class Intake:
+    """Made outside the transaction, where the work is; `write` is called inside it."""
+
+    def __init__(self, writer: Writer, upload: Upload, records: list[Record]) -> None:
+        self._writer, self._upload = writer, upload
+        self._change = Change(writer)
+        self._held = holdings.bitmaps()
+        self._note_times(records)
+        assign_time(records, assigned_time(upload.assigned_day, writer.team.zone))
+        self._repeats = self._number_occurrences(records)
+
+        new = self._add(_by_identity(records))
+        added = _count_calls(new)
+        upload.added += added
+        upload.duplicates += _count_calls(records) - added
+        self._change.prepare()
+
+    def write(self) -> None:
+        upload = self._upload
+        self._change.write()
+        holdings.add(upload, self._held)
+        if self._repeats:
+            rows = ((upload.pk, content, upload.team_id, count) for content, count in self._repeats.items())
+            bulk.add_to(Occurrence, ("upload_id", "content"), ("count",), rows, also=("team_id",))
+        upload.save(update_fields=_COUNTED)
+
+    def _note_times(self, records: list[Record]) -> None:
+        upload = self._upload
+        if times := [record.at for record in records if record.at is not None]:
+            first, last = moment(min(times)), moment(max(times))
+            upload.first_at = min(first, upload.first_at or first)
+            upload.last_at = max(last, upload.last_at or last)
+
+    def _number_occurrences(self, records: list[Record]) -> Counter[str]:
+        unnamed = anonymous(records)
+        repeats = Counter(content for content, _ in unnamed)
+        seen = bulk.find(Occurrence, ("content", "count"), ("upload_id", self._upload.pk), "content", repeats)
+        number_occurrences(unnamed, Counter(dict(seen)))
+        return repeats
+
+    def _add(self, records: dict[str, Record]) -> list[Record]:
+        """Merge the records of known calls into them, and return the rest, which are new calls."""
+        fingerprints = list(map(fingerprint, records))
+        for entry in find_entries(self._writer.team, "fingerprint", set(fingerprints)):
+            if (record := records.pop(identity(entry.call), None)) is None:
+                continue
+            known = record in entry.sources
+            holdings.mark(self._held, entry.pk, entry.slot_for(record))
+            if not known:
+                self._change.derive_again(entry)
+        if len(records) < len(fingerprints):
+            fingerprints = list(map(fingerprint, records))
+        new = list(records.values())
+        holdings.mark_new(self._held, self._change.create(new, fingerprints))
+        return new
+
+
+def _by_identity(records: list[Record]) -> dict[str, Record]:
+    names = list(map(identity, records))
+    calls = dict(zip(names, records, strict=True))
+    if len(calls) < len(records):
+        for name, record in zip(names, records, strict=True):
+            if calls[name] is not record:
+                calls[name] = merge(calls[name], record)
+    return calls
+
+
+def _count_calls(records: list[Record]) -> int:
+    return [record.session_usage for record in records].count(None)

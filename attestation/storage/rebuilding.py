@@ -1,0 +1,102 @@
+"""The jobs that follow a new time zone or new prices, and that rebuild totals from the calls."""
+
+from datetime import date, timedelta
+
+from django.db.models.functions import TruncMonth
+
+from attestation.ledger.costs import pricing_with
+from attestation.ledger.sums import Sums
+from attestation.models import DayTotal, LedgerState
+from attestation.prices.book import book_for
+from attestation.signals import calls_changed
+from attestation.storage.changes import Writer
+from attestation.storage.recounting import Recount
+from attestation.storage.totals import read_totals
+from budgetui.catalog.rates import CLOCK_BOUNDS, TIER_BOUNDS
+from budgetui.jobs.models import Job, State
+from budgetui.jobs.running import Run, enqueue, job, periodic, unfinished_jobs
+from budgetui.teams.models import Team
+
+LANE = "calls"
+
+
+def current_writer(run: Run, *, progress: bool = False) -> Writer:
+    """A writer whose totals are up to date, since a call could not be taken out of stale ones."""
+    writer = Writer(run.team)
+    state = writer.state
+    if state.basis != _basis(run.team):
+        state.basis, state.stale_from = _basis(run.team), date.min
+        with run.step():
+            state.save(update_fields=["basis", "stale_from"])
+    if state.stale_from:
+        _rebuild_from(run, writer, state.stale_from, progress)
+    return writer
+
+
+def move_to_time_zone(team: Team) -> Job:
+    return enqueue(team, _rebuild, title=f"Moving days and months to {team.time_zone}")
+
+
+def rebuild(team: Team) -> Job:
+    return enqueue(team, _rebuild, title="Rebuilding the totals", always=True)
+
+
+def reprice(team: Team) -> Job:
+    """Queue a repricing. Its checkpoint ends with the `calls` gone through and how many are `unpriced`."""
+    last = unfinished_jobs(team, LANE).last()
+    if last and last.kind == _reprice.name and last.state == State.QUEUED and not last.done:
+        return last
+    return enqueue(team, _reprice, title="Repricing past calls")
+
+
+@periodic(seconds=600)
+def rebuild_stale() -> None:
+    """A new release may bring new rate classes."""
+    for state in LedgerState.objects.select_related("team"):
+        stale = state.stale_from or state.basis != _basis(state.team)
+        if stale and not unfinished_jobs(state.team, LANE).exists():
+            enqueue(state.team, _rebuild, title="Bringing the totals up to date")
+
+
+def _basis(team: Team) -> str:
+    return f"{team.time_zone} {TIER_BOUNDS} {CLOCK_BOUNDS}"
+
+
+def _rebuild_from(run: Run, writer: Writer, first: date, progress: bool) -> None:
+    state = LedgerState.objects.filter(pk=writer.state.pk)
+    recount = Recount(writer)
+    days = recount.days()
+    for done, day in enumerate(days, 1):
+        if day >= first:
+            tally = recount.tally(day)
+            with run.step(**({"done": done, "total": len(days)} if progress else {})):
+                recount.replace(day, tally)
+                state.update(stale_from=day + timedelta(1))
+    with run.step():
+        state.update(stale_from=None)
+
+
+@job("attestation.rebuild", lane=LANE)
+def _rebuild(run: Run) -> None:
+    if run.args.get("always") and not run.checkpoint:
+        with run.step(checkpoint={"started": True}):
+            LedgerState.objects.filter(team=run.team).update(stale_from=date.min)
+    current_writer(run, progress=True)
+    calls_changed.send(None, team=run.team, cause="time_zone", upload=None)
+
+
+@job("attestation.reprice", lane=LANE)
+def _reprice(run: Run) -> None:
+    """Totals hold tokens, so pages never mix old and new prices. This prices every month with the new
+    book, counts what is left unpriced, and then has budgets and alerts looked at again."""
+    current_writer(run)
+    pricing = pricing_with(book_for(run.team))
+    totals = DayTotal.objects.filter(team=run.team, tag_key="")
+    months = sorted(totals.annotate(month=TruncMonth("day")).values_list("month", flat=True).distinct())
+    calls = unpriced = 0
+    for done, month in enumerate(months, 1):
+        days = totals.filter(day__gte=month, day__lt=(month + timedelta(31)).replace(day=1))
+        sums = Sums.of(pricing.totals(read_totals(run.team, days)))
+        calls, unpriced = calls + sums.calls, unpriced + sums.unpriced_calls
+        run.report(done=done, total=len(months), checkpoint={"calls": calls, "unpriced": unpriced})
+    calls_changed.send(None, team=run.team, cause="prices", upload=None)

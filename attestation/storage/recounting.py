@@ -1,0 +1,58 @@
+"""Counting a team's calls again, one UTC day at a time, to check its totals or to rebuild them."""
+
+from collections.abc import Iterator
+from datetime import date
+from itertools import islice
+
+from django.db.models import QuerySet
+
+from attestation.ledger.tally import Tally
+from attestation.ledger.times import DAY, day_start, moment
+from attestation.models import Call, DayTotal
+from attestation.storage.changes import Writer
+from attestation.storage.entries import decode_call
+from attestation.storage.timeline import walk
+from attestation.storage.totals import on_utc_days, read_totals
+from budgetui.teams.models import Team
+
+
+class Recount:
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._calls = Call.objects.filter(team=writer.team)
+        self._totals = DayTotal.objects.filter(team=writer.team)
+        self._keys = list(self._totals.values_list("tag_key", flat=True).distinct())
+
+    def days(self) -> list[date]:
+        """The UTC days that have calls or totals."""
+        return sorted({*self._days_with_calls(), *self._totals.values_list("utc_day", flat=True).distinct()})
+
+    def tally(self, day: date) -> Tally:
+        tally, start = self._writer.tally(), day_start(day)
+        rows = walk(self._calls, range(start, start + DAY), "record", forward=True)
+        while calls := [decode_call(row[3]) for row in islice(rows, 20_000)]:
+            tally.add(calls)
+        return tally
+
+    def agrees(self, day: date) -> bool:
+        return dict(read_totals(self._writer.team, self._stored(day))) == self.tally(day).counts
+
+    def replace(self, day: date, tally: Tally) -> None:
+        self._stored(day).delete()
+        self._writer.save_totals(tally)
+
+    def _stored(self, day: date) -> QuerySet[DayTotal]:
+        return on_utc_days(self._totals.filter(tag_key__in=self._keys), day, day)
+
+    def _days_with_calls(self) -> Iterator[date]:
+        times = self._calls.order_by("at").values_list("at", flat=True)
+        at = times.first()
+        while at is not None:
+            yield (day := moment(at).date())
+            at = times.filter(at__gte=day_start(day) + DAY).first()
+
+
+def wrong_days(team: Team) -> list[date]:
+    """The UTC days whose totals differ from their calls. A job that is writing meanwhile may show as one."""
+    recount = Recount(Writer(team))
+    return [day for day in recount.days() if not recount.agrees(day)]

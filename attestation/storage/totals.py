@@ -1,0 +1,50 @@
+"""Tallies in and out of the table of totals."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+
+from django.db.models import QuerySet
+
+from attestation.ledger.shapes import Shape
+from attestation.ledger.tally import COUNTS, Bucket, Tally
+from attestation.models import DayTotal
+from attestation.models.totals import NO_CLOCK
+from attestation.storage import bulk
+from attestation.storage.dimensions import ShapeNumbers, stored_shapes
+from budgetui.teams.models import Team
+
+_KEY = ("tag_key", "day", "tag_value", "utc_day", "shape_id", "tier", "clock")
+
+Counted = tuple[Bucket, Sequence[int]]
+
+
+def add_to_totals(team: Team, tally: Tally, shapes: ShapeNumbers) -> None:
+    changes = {bucket: counts for bucket, counts in tally.counts.items() if any(counts)}
+    shapes.register(bucket.shape for bucket in changes)
+    rows = (
+        (
+            *(team.pk, key, day.isoformat(), value, utc_day.isoformat(), shapes.numbers[shape], tier),
+            *(NO_CLOCK if clock is None else clock, *counts),
+        )
+        for (key, value, day, utc_day, shape, tier, clock), counts in changes.items()
+    )
+    bulk.add_to(DayTotal, ("team_id", *_KEY), COUNTS, rows)
+    if shrunk := [bucket for bucket, counts in changes.items() if counts[0] < 0]:
+        keys, days = {bucket.tag_key for bucket in shrunk}, {bucket.day for bucket in shrunk}
+        DayTotal.objects.filter(team=team, tag_key__in=keys, day__in=days, count=0).delete()
+
+
+def on_utc_days(totals: QuerySet[DayTotal], first: date, last: date) -> QuerySet[DayTotal]:
+    """The index goes by local day, which is never more than one away."""
+    near = (first - timedelta(1), last + timedelta(1))
+    return totals.filter(day__range=near, utc_day__range=(first, last))
+
+
+def read_totals(team: Team, totals: QuerySet[DayTotal]) -> Iterator[Counted]:
+    rows = list(totals.values_list(*_KEY, *COUNTS))
+    # Read second, so that it holds the shapes of a batch that was committed in between.
+    shapes: dict[int, Shape] = stored_shapes(team)
+    for key, day, value, utc_day, shape, tier, clock, *counts in rows:
+        if shape in shapes:
+            clock = None if clock == NO_CLOCK else clock
+            yield Bucket(key, value, day, utc_day, shapes[shape], tier, clock), counts
