@@ -1,20 +1,12 @@
 """From the ways that providers count to the ledger's one way."""
 
 from attestation.ledger.record import Usage
-
-_TIERS = {
-    "batch": "batch",
-    "flex": "flex",
-    "on_demand_flex": "flex",
-    "priority": "priority",
-    "on_demand_priority": "priority",
-    "fast": "priority",
-    "ultrafast": "ultrafast",
-}
+from budgetui.catalog.rates import STANDARD, service_of
 
 
 def service_tier(logged: str | None) -> str:
-    return _TIERS.get(logged.strip().lower(), "") if logged else ""
+    service = service_of(logged)
+    return "" if service == STANDARD else service
 
 
 def from_inclusive(

@@ -21,6 +21,25 @@ TITLES = {
     "otlp": "OpenTelemetry spans",
 }
 
+_ONE_NAME = (
+    "only one model is named in {}. Such calls are unverified: drift cannot be seen in them and they "
+    "have no gap, unless another log gives both names."
+)
+_ECHOED = (
+    "the served name is spelled exactly like the requested one in {}, and never differently. Some "
+    "gateways repeat the requested name whichever model answered, which would hide drift."
+)
+_CACHE_UNKNOWN = (
+    "there are no cache counts in {}, so the input is priced as uncached. Claude leaves cached tokens "
+    "out of that count, so its calls may have cost more; other providers' may have cost less."
+)
+_USAGE_UNKNOWN = "token counts are missing or incomplete in {}. Only the known tokens are priced."
+_CUT_SHORT = (
+    "There is no result line for {} of claude -p. Only the result counts all the output and the helper "
+    "models, so the true cost is higher."
+)
+_UNRECOGNISED = "Skipped {} in no known format and with no token counts."
+
 
 class Seen(Struct):
     """Counts of records, not of calls: another record may yet supply what one lacks."""
@@ -78,46 +97,25 @@ class Findings(Struct):
         self.unrecognised += more.unrecognised
         self.unfinished_runs += more.unfinished_runs
 
-    def notes(self) -> Iterator[tuple[str, str]]:
+    def notes(self, about_cost: bool = True) -> Iterator[tuple[str, str]]:
         """A heading and a few sentences for each thing that the figures cannot show, but for times."""
         for key, seen in self.formats.items():
-            for heading, sentences in _notes_on(seen):
-                yield heading, f"{TITLES[key]}: {sentences}"
-        if self.unfinished_runs:
-            runs = _number(self.unfinished_runs, "run has", "runs have")
-            yield "Run cut short", f"{runs} no result line, so some output and helper models are not counted."
+            for heading, count, sentences in _notes_on(seen, about_cost):
+                if count:
+                    yield heading, f"{TITLES[key]}: {sentences.format(counted(count, 'record'))}"
+        if self.unfinished_runs and about_cost:
+            yield "Run cut short", _CUT_SHORT.format(counted(self.unfinished_runs, "run"))
         if self.unrecognised:
-            lines = _number(self.unrecognised, "line", "lines")
-            yield "Not recognised", f"Skipped {lines} of valid JSON in no known format, with no usage."
+            yield "Not recognised", _UNRECOGNISED.format(counted(self.unrecognised, "JSON object"))
 
 
-def _number(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _notes_on(seen: Seen) -> Iterator[tuple[str, str]]:
-    if seen.one_name:
-        yield (
-            "One model name",
-            f"{_number(seen.one_name, 'record names', 'records name')} only one model. Drift cannot be seen "
-            "there: such calls are unverified, and have no gap, unless another log gives both names.",
-        )
-    if seen.same_spelling and not seen.other_spelling:
-        yield (
-            "Names may be echoed",
-            f"the served name is spelled exactly like the requested one in "
-            f"{_number(seen.same_spelling, 'record', 'records')}, and never differently. Some gateways repeat "
-            "the requested name whichever model answered, which would hide drift.",
-        )
-    if seen.cache_unknown:
-        yield (
-            "Cache unknown",
-            f"{_number(seen.cache_unknown, 'record gives', 'records give')} no cache counts. The input is "
-            "priced as uncached; for Claude, cached tokens are left out, so the true cost may be higher.",
-        )
-    if seen.usage_unknown:
-        yield (
-            "Usage unknown",
-            f"{_number(seen.usage_unknown, 'record has', 'records have')} missing or incomplete token counts. "
-            "Such calls are counted, but only their known tokens are priced.",
-        )
+def _notes_on(seen: Seen, about_cost: bool) -> Iterator[tuple[str, int, str]]:
+    yield "One model name", seen.one_name, _ONE_NAME
+    yield "Names may be echoed", 0 if seen.other_spelling else seen.same_spelling, _ECHOED
+    if about_cost:
+        yield "Cache unknown", seen.cache_unknown, _CACHE_UNKNOWN
+        yield "Usage unknown", seen.usage_unknown, _USAGE_UNKNOWN

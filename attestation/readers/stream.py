@@ -20,7 +20,7 @@ BATCH_RECORDS = 20_000
 BATCH_CHARACTERS = 16 * 1024**2
 LISTED_PROBLEMS = 1000
 # A file that gives nothing usable in this many lines, or in this many of the longest, is no log.
-HOPELESS_LINES = 50_000
+HOPELESS_LINES = 100_000
 HOPELESS_LONGEST_LINES = 4
 
 EXPECTED = (
@@ -89,7 +89,7 @@ class _Reading:
             return
         unusable = found.rejected + found.unrecognised
         far = self._scanner.position > HOPELESS_LONGEST_LINES * max(limits.line_bytes, BATCH_CHARACTERS)
-        hopeless = not found.skipped and (far or found.rejected >= HOPELESS_LINES)
+        hopeless = not found.skipped and (far or unusable >= HOPELESS_LINES)
         if hopeless or (self.finished and unusable and (found.rejected or not found.skipped)):
             first = self._first_problem
             cause = f" Line {first.line}: {first.message}" if first else ""
@@ -150,6 +150,7 @@ class _Reading:
             self._reject(Problem(line, "", "This holds token counts, but in no format that is known."))
         else:
             self._findings.unrecognised += 1
+            self._room -= 1
 
     def _read_as(self, known: Format, line: int, document: Json) -> None:
         try:

@@ -11,6 +11,7 @@ from attestation.ledger.record import Extra, Record, Usage
 from attestation.readers import fields
 from attestation.readers.counting import service_tier
 from attestation.readers.fields import Count, Json
+from budgetui.catalog.rates import is_regional
 
 # A refusal with no output is billed only in these categories. Anthropic may change them.
 BILLED_REFUSALS = frozenset({"bio", "frontier_llm", "reasoning_extraction"})
@@ -152,7 +153,8 @@ def apply_usage(record: Record, logged: MessageUsage, declines: Sequence[Decline
     record.usage = logged.usage()
     record.service_tier = service_tier(logged.service_tier)
     record.fast = logged.speed == "fast"
-    record.region = "us" if logged.inference_geo == "us" else ""
+    if is_regional(logged.inference_geo):
+        record.region = (fields.name("usage.inference_geo", logged.inference_geo) or "").lower()
     if logged.output_tokens_details:
         record.reasoning = min(logged.output_tokens_details.thinking_tokens or 0, logged.output_tokens)
     if logged.iterations:

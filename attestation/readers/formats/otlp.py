@@ -186,8 +186,9 @@ def _calls(spans: dict[str, _Held]) -> list[Record]:
         identified = all(spans[each].has_response_id for each in (span_id, *inner_ids))
         if identified and not spans[span_id].sums and _is_another_call(record, inner):
             calls.append(record)
-        elif len(inner) == 1:
-            if _complete(inner[0], record) and spans[span_id].has_response_id and not identified:
+        elif len(inner) == 1 and _is_same_call(record, inner[0]):
+            _complete(inner[0], record)
+            if spans[span_id].has_response_id and not identified:
                 inner[0].id = record.id
     return [call for call in calls if call.model]
 
@@ -201,12 +202,13 @@ def _is_another_call(outer: Record, inner: list[Record]) -> bool:
     return all(outer.id != call.id for call in inner) and _tokens(outer) != _tokens(*inner)
 
 
-def _complete(call: Record, outer: Record) -> bool:
-    """Fill in what only the enclosing span knows, if the two describe one call."""
-    if not call.usage_unknown and not outer.usage_unknown and _tokens(call) != _tokens(outer):
-        return False
+def _is_same_call(outer: Record, inner: Record) -> bool:
+    return outer.usage_unknown or inner.usage_unknown or _tokens(outer) == _tokens(inner)
+
+
+def _complete(call: Record, outer: Record) -> None:
+    """Fill in what only the enclosing span knows."""
     call.requested = call.requested or outer.requested
     call.served = call.served or outer.served
     if not outer.usage_unknown and (call.usage_unknown or call.cache_unknown):
         call.usage, call.cache_unknown, call.usage_unknown = outer.usage, outer.cache_unknown, False
-    return True

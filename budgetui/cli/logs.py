@@ -1,0 +1,148 @@
+"""What `report` and `gate` share: their options, and reading the files into a ledger."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, tzinfo
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from attestation.ledger.memory import Ledger
+from attestation.ledger.times import FIRST_DAY, LAST_DAY
+from attestation.readers import Findings, Problem, UnreadableLog, read_log
+from attestation.readers.findings import counted
+from budgetui.catalog.book import PriceBook
+from budgetui.catalog.price_file import PriceFileError, read_price_file
+from budgetui.cli.errors import InputError
+from budgetui.cli.log_files import files_in
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Tags = tuple[tuple[str, str], ...]
+
+STANDARD_INPUT = "-"
+
+
+def _book(_context: click.Context, _option: click.Parameter, path: Path | None) -> PriceBook:
+    try:
+        return PriceBook(read_price_file(path.read_bytes()) if path else ())
+    except (PriceFileError, OSError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _tags(_context: click.Context, _option: click.Parameter, given: Sequence[str]) -> Tags:
+    pairs = [tag.partition("=") for tag in given]
+    if not all(key.strip() and sign for key, sign, _ in pairs):
+        raise click.BadParameter("write it as KEY=VALUE, such as project=search.")
+    return tuple((key.strip(), value.strip()) for key, _, value in pairs)
+
+
+def _day(_context: click.Context, _option: click.Parameter, given: datetime | None) -> date | None:
+    if given and not FIRST_DAY <= given.date() <= LAST_DAY:
+        raise click.BadParameter(f"it must be in the years {FIRST_DAY.year} to {LAST_DAY.year}.")
+    return given.date() if given else None
+
+
+_OPTIONS = (
+    click.argument("paths", metavar="FILE...", nargs=-1, type=click.Path(exists=True, allow_dash=True)),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables."),
+    click.option(
+        "--date",
+        "day",
+        type=click.DateTime(["%Y-%m-%d"]),
+        metavar="DAY",
+        callback=_day,
+        help="The day (2026-11-03) of records that carry no time. Today by default.",
+    ),
+    click.option(
+        "--prices",
+        "book",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        callback=_book,
+        help="Your own rates, discounts and aliases, as the Prices page exports them.",
+    ),
+    click.option(
+        "--tag",
+        "tags",
+        metavar="KEY=VALUE",
+        multiple=True,
+        callback=_tags,
+        help="Only calls with this tag. Repeat it to require several.",
+    ),
+)
+
+
+def log_options(command: Command) -> Command:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+@dataclass
+class Logs:
+    ledger: Ledger
+    day: date
+    day_given: bool
+    findings: Findings = field(default_factory=Findings)
+    problems: list[tuple[str, Problem]] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, paths: Sequence[str], book: PriceBook, zone: tzinfo, day: date | None) -> "Logs":
+        if not paths and click.get_text_stream("stdin").isatty():
+            raise click.UsageError("Name a file or a folder, or pipe a log in.")
+        logs = cls(Ledger(book, zone), day or datetime.now(zone).date(), day is not None)
+        for path in paths or [STANDARD_INPUT]:
+            try:
+                if path != STANDARD_INPUT and Path(path).is_dir():
+                    logs._read_folder(path)
+                else:
+                    logs._read_file(path)
+            except OSError as error:
+                raise InputError(f"{error.filename or path}: {error.strerror}.") from None
+        return logs
+
+    def _read_folder(self, folder: str) -> None:
+        used = [self._read_file(str(path), may_be_no_log=True) for path in files_in(Path(folder))]
+        if not any(used):
+            raise InputError(f"{folder}: It holds no log that ends in .jsonl, .ndjson, .json or .log.")
+
+    def _read_file(self, path: str, may_be_no_log: bool = False) -> bool:
+        name = "standard input" if path == STANDARD_INPUT else click.format_filename(path)
+        findings, problems = Findings(), []
+        self.ledger.start_file(self.day)
+        try:
+            with click.open_file(path, "rb") as file:
+                for batch in read_log(file):
+                    self.ledger.add(batch.records)
+                    problems += batch.problems
+                    findings = batch.findings
+        except UnreadableLog as error:
+            if findings.records or not may_be_no_log:
+                raise InputError(f"{name}: {error}") from None
+            self.passed_over.append(name)
+            return False
+        self.findings.add(findings)
+        self.problems += [(name, problem) for problem in problems]
+        return True
+
+    def notes(self, about_cost: bool = True) -> Iterator[str]:
+        """What the figures cannot show."""
+        if self.findings.undated:
+            undated = f"There is no time in {counted(self.findings.undated, 'record')}"
+            if self.day_given:
+                yield f"{undated}. The day given, {self.day}, was used."
+            else:
+                yield f"{undated}. Today's date, {self.day}, was used; --date sets another."
+        yield from (sentences for _, sentences in self.findings.notes(about_cost))
+        if self.passed_over:
+            names = ", ".join(self.passed_over[:5]) + (", …" if self.passed_over[5:] else "")
+            yield f"Passed over {counted(len(self.passed_over), 'file')} with no usable line: {names}"
+
+    def problem_lines(self, most: int = 10) -> Iterator[str]:
+        if self.findings.rejected:
+            yield f"Rejected {counted(self.findings.rejected, 'line')}:"
+        for name, problem in self.problems[:most]:
+            yield f"  {name}, line {problem.line}: {problem.message}"
+        if self.findings.rejected > most:
+            yield f"  and {self.findings.rejected - most:,} more; `budgetui report --json` lists them."

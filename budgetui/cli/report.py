@@ -1,0 +1,116 @@
+import json
+from collections.abc import Iterator, Sequence
+from datetime import date, tzinfo
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import click
+
+from attestation.ledger.costs import Total
+from attestation.ledger.sums import Sums, report, sums_by
+from attestation.readers.findings import TITLES, counted
+from budgetui.catalog.book import PriceBook
+from budgetui.cli.logs import Logs, Tags, log_options
+from budgetui.cli.tables import print_notes, print_table
+from budgetui.figures import MISSING, money, number, signed_money
+
+_FIGURES = ("Calls", "Estimated", "Actual", "Gap")
+
+
+def _zone(_context: click.Context, _option: click.Parameter, name: str) -> tzinfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise click.BadParameter(f"{name} is not a time zone. Write it like Europe/Paris.") from None
+
+
+@click.command()
+@log_options
+@click.option("--tz", "zone", default="UTC", metavar="ZONE", callback=_zone, help="Where months begin (UTC).")
+@click.option("--by-tag", metavar="KEY", help="Also give the figures for each value of this tag.")
+def command(
+    paths: Sequence[str],
+    as_json: bool,
+    day: date | None,
+    book: PriceBook,
+    tags: Tags,
+    zone: tzinfo,
+    by_tag: str | None,
+) -> None:
+    """Report estimated and actual cost from log files, folders or standard input (-)."""
+    logs = Logs.read(paths, book, zone, day)
+    totals = logs.ledger.totals(tags)
+    groups = _dearest_first(sums_by(logs.ledger.totals(tags, by_tag), lambda row: row.tag)) if by_tag else []
+    if as_json:
+        click.echo(json.dumps(_as_json(logs, totals, groups if by_tag else None), indent=2))
+        return
+    whole = Sums.of(totals)
+    print_notes(_summary(logs, whole))
+    if totals:
+        _print_months_and_routes(totals)
+    if groups and by_tag:
+        print_table([by_tag], _FIGURES, [(value or "(untagged)", *_cells(sums)) for value, sums in groups])
+    print_notes([*_left_out(whole), *logs.notes()])
+    for line in logs.problem_lines():
+        click.echo(line)
+
+
+def _dearest_first(groups: dict[Any, Sums]) -> list[tuple[Any, Sums]]:
+    return sorted(groups.items(), key=lambda item: (-item[1].actual, -item[1].calls, str(item[0])))
+
+
+def _as_json(logs: Logs, totals: list[Total], groups: list[tuple[str, Sums]] | None) -> dict[str, Any]:
+    answer = report(totals)
+    if groups is not None:
+        answer["tags"] = [{"value": value or None, **sums.figures()} for value, sums in groups]
+    return answer | {
+        "duplicates": logs.ledger.duplicates,
+        "rejected": logs.findings.rejected,
+        "problems": [{"file": name, "line": p.line, "message": p.message} for name, p in logs.problems],
+        "notes": list(logs.notes()),
+    }
+
+
+def _summary(logs: Logs, whole: Sums) -> Iterator[str]:
+    calls = counted(whole.calls, "call")
+    if whole.incomplete and not whole.actual:
+        yield f"{calls}, with no known cost."
+    elif whole.calls or whole.actual:
+        cost = f"{calls} cost {'at least ' if whole.incomplete else ''}{money(whole.actual)}"
+        if whole.gap:
+            yield f"{cost}, {money(abs(whole.gap))} {'more' if whole.gap > 0 else 'less'} than estimated."
+        else:
+            yield f"{cost}{', as estimated' if whole.verified_calls else ''}."
+    else:
+        yield "No calls match." if logs.findings.records else "No calls were found."
+    if whole.verified_calls:
+        yield f"{whole.substituted_calls:,} of the {whole.verified_calls:,} that name both models drifted."
+    if logs.findings.formats:
+        repeats = f" Merged {counted(logs.ledger.duplicates, 'duplicate')}." if logs.ledger.duplicates else ""
+        yield f"Read: {', '.join(TITLES[key] for key in logs.findings.formats)}.{repeats}"
+
+
+def _print_months_and_routes(totals: list[Total]) -> None:
+    months = sorted(sums_by(totals, lambda row: f"{row.day:%Y-%m}").items())
+    print_table(["Month"], _FIGURES, [(month, *_cells(sums)) for month, sums in months])
+    routes = [
+        (route.requested or MISSING, route.served or MISSING, route.kind.value, *_cells(sums))
+        for route, sums in _dearest_first(sums_by(totals, lambda row: row.route))
+    ]
+    print_table(["Requested", "Served", "Kind"], _FIGURES, routes)
+
+
+def _cells(sums: Sums) -> tuple[str, ...]:
+    if sums.unpriced_models and not sums.actual:
+        return number(sums.calls), MISSING, "unpriced", MISSING
+    actual = f"{'*' if sums.incomplete else ''}{money(sums.actual)}"
+    return number(sums.calls), money(sums.estimated), actual, signed_money(sums.gap)
+
+
+def _left_out(whole: Sums) -> Iterator[str]:
+    if whole.unpriced_models:
+        calls = counted(whole.unpriced_calls, "call") if whole.unpriced_calls else "some work"
+        models = ", ".join(sorted(whole.unpriced_models))
+        yield f"* Incomplete: the sums leave out {calls} with no price ({models}). --prices adds yours."
+    if whole.unpriced_searches:
+        yield f"* Incomplete: the sums leave out web searches with no price ({whole.unpriced_searches:,})."
