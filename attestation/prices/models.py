@@ -1,3 +1,5 @@
+from functools import cached_property
+
 import msgspec
 from django.db import models
 from django.utils import timezone
@@ -21,6 +23,6 @@ class StoredTerm(TeamOwned):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["team", "subject"], name="one_term_a_subject")]
 
-    @property
+    @cached_property
     def term(self) -> Term:
         return decode_term(self.kind, self.content)

@@ -161,7 +161,7 @@ class PriceBook:
         if quote is None:
             return None
         if parse(meant).maker == "anthropic":
-            quote = quote.for_claude(rate_class.regional)
+            quote = quote.for_claude(parse(meant).model, rate_class.regional)
         percent = None if own else self.discount(seller, day)
         return (quote.less(percent) if percent else quote).rates()
 

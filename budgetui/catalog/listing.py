@@ -39,7 +39,7 @@ def find(model: str, provider: str = "") -> Entry | None:
     if spelling.proprietary:
         twin = _PRICED_LIKE.get(spelling.model)
         own = _at(spelling.maker, name, assumed=bool(hosts))
-        return own or (find(twin, provider) if twin else _only_seller(model))
+        return own or (find(twin, provider or spelling.platform) if twin else _only_seller(model))
     if hosts:
         return None
     return (None if spelling.owner else _at(spelling.maker, name)) or _only_seller(model)

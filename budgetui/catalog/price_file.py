@@ -114,8 +114,7 @@ def _term(row: Row) -> Term:
         above_tokens=row.whole("above_tokens") if row.text("above_tokens") else 0,
         input=row.number("input"),
         output=row.number("output"),
-        **shared,
-        **{name: row.number(name) for name in OWN_CHARGES[2:] if row.text(name)},
+        **shared | {name: row.number(name) for name in OWN_CHARGES[2:] if row.text(name)},
     )
 
 

@@ -1,5 +1,6 @@
 """Works out one model's rates, from the list or from a team's own rate, and says how."""
 
+import re
 from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from budgetui.catalog.rates import STANDARD, RateClass, Rates, plain
 from budgetui.catalog.terms import OWN_CHARGES, OwnRate
 
 _REGIONAL_UPLIFT = Decimal("1.1")
+_BEFORE_UPLIFT = re.compile(r"-([123](\.\d)?|4(\.[1-5])?)$")  # It began with Claude 4.6.
 _CLAUDE_WEB_SEARCH = Decimal(10)
 _CLAUDE_CACHE = {
     "cache_read": Decimal("0.1"),
@@ -29,11 +31,12 @@ class Quote(NamedTuple):
         charges = {name: rate * (100 - percent) / 100 for name, rate in self.charges.items()}
         return Quote(charges, self.provider, [*self.remarks, f"less your {plain(percent)}% discount"])
 
-    def for_claude(self, regional: bool) -> "Quote":
+    def for_claude(self, model: str, regional: bool) -> "Quote":
         """Adds what holds for every Claude model, and that resellers' entries leave out."""
         usual = {name: self.charges["input"] * share for name, share in _CLAUDE_CACHE.items()}
         charges = usual | {"web_search": _CLAUDE_WEB_SEARCH} | self.charges
-        if not regional or self.provider == "aws":  # Bedrock's regional entries already hold the uplift.
+        # Bedrock's regional entries already hold the uplift.
+        if not regional or self.provider == "aws" or _BEFORE_UPLIFT.search(model):
             return self._replace(charges=charges)
         remarks = [*self.remarks, "plus 10% for regional inference"]
         return Quote(scaled(charges, _REGIONAL_UPLIFT), self.provider, remarks)

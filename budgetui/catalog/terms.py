@@ -4,7 +4,7 @@ Each term checks itself, so that a form and a file refuse the same things in the
 Of two terms with one `subject`, the newer replaces the older.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -18,6 +18,8 @@ OWN_CHARGES = ("input", "output", "cache_read", "cache_write_5m", "cache_write_1
 MAX_NAME_LENGTH = 500
 _MAX_RATE = 1_000_000
 _MAX_PLACES = 18
+
+Subject = tuple[str | int | date, ...]
 
 
 class TermError(ValueError):
@@ -67,8 +69,9 @@ class OwnRate(_Dated):
                 _check_amount(name, rate, f"The {name.replace('_', ' ')} rate", _MAX_RATE)
 
     @property
-    def subject(self) -> Hashable:
-        return "rate", normalise(self.model), self.provider, self.service, self.above_tokens, self.first_day
+    def subject(self) -> Subject:
+        conditions = self.provider, self.service, self.above_tokens
+        return "rate", normalise(self.model), *conditions, self.first_day or date.min
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,8 +83,8 @@ class Discount(_Dated):
         _check_amount("percent", self.percent, "The discount", 100)
 
     @property
-    def subject(self) -> Hashable:
-        return "discount", self.provider, self.first_day
+    def subject(self) -> Subject:
+        return "discount", self.provider, self.first_day or date.min
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +96,7 @@ class Alias:
         _check_pair({"name": self.name, "model": self.model})
 
     @property
-    def subject(self) -> Hashable:
+    def subject(self) -> Subject:
         return "alias", normalise(self.name)
 
 
@@ -106,7 +109,7 @@ class ExpectedRoute:
         _check_pair({"requested": self.requested, "served": self.served})
 
     @property
-    def subject(self) -> Hashable:
+    def subject(self) -> Subject:
         return "expected", normalise(self.requested), normalise(self.served)
 
 
