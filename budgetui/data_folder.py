@@ -1,8 +1,10 @@
-"""The secret key that an install keeps in its data folder."""
+"""What an install keeps in its data folder beside the database: its secret key, and its locks."""
 
+import fcntl
 import secrets
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 KEY_FILE = "secret-key"
@@ -19,3 +21,27 @@ def secret_key(folder: Path) -> str:
             draft.flush()
             path.hardlink_to(draft.name)
     return path.read_text().strip()
+
+
+def replace_secret_key(folder: Path, key: str) -> None:
+    (folder / KEY_FILE).write_text(key)
+
+
+@contextmanager
+def _locked(path: Path, mode: int) -> Iterator[None]:
+    with path.open("a+") as file:
+        fcntl.flock(file, mode)
+        yield
+
+
+def migrating(folder: Path) -> AbstractContextManager[None]:
+    return _locked(folder / "migration.lock", fcntl.LOCK_EX)
+
+
+def serving(folder: Path) -> AbstractContextManager[None]:
+    return _locked(folder / "serving.lock", fcntl.LOCK_SH)
+
+
+def alone(folder: Path) -> AbstractContextManager[None]:
+    """Entering raises BlockingIOError while a server or a worker uses the folder."""
+    return _locked(folder / "serving.lock", fcntl.LOCK_EX | fcntl.LOCK_NB)

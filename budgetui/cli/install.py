@@ -1,15 +1,17 @@
 """Opening the install that the environment points to, for the commands that need its database."""
 
-import fcntl
 import os
 
+import click
 import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
-from django.db import DatabaseError
+from django.db import DatabaseError, connection
 
+from budgetui import data_folder
 from budgetui.cli.errors import InputError
+from budgetui.serving.supervisor import Service, supervise
 
 
 def open_install(*, migrate: bool = True) -> None:
@@ -17,9 +19,18 @@ def open_install(*, migrate: bool = True) -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "budgetui.settings")
     try:
         django.setup()
+        connection.ensure_connection()
         if migrate:
-            with (settings.DATA_DIR / "migration.lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with data_folder.migrating(settings.DATA_DIR):
                 call_command("migrate", verbosity=0, skip_checks=True)
     except (OSError, DatabaseError, ImproperlyConfigured) as error:
         raise InputError(f"The data folder or database cannot be opened: {error}") from error
+
+
+def run_services(services: list[Service]) -> None:
+    from budgetui.jobs import broker
+
+    broker.create()
+    connection.close()
+    with data_folder.serving(settings.DATA_DIR):
+        supervise(services, click.echo)

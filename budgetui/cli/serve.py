@@ -4,8 +4,8 @@ import socket
 import click
 
 from budgetui.cli.errors import InputError
-from budgetui.cli.install import open_install
-from budgetui.serving.supervisor import background_services, supervise, web_server
+from budgetui.cli.install import open_install, run_services
+from budgetui.serving.supervisor import background_services, web_server
 
 EVERY_INTERFACE = ("0.0.0.0", "::")
 
@@ -34,20 +34,17 @@ def _default_address(host: str, port: int) -> None:
 def _prepare(worker: bool) -> None:
     from django.conf import settings
     from django.core.management import call_command
-    from django.db import connections
 
-    from budgetui.jobs import broker, sweep
+    from budgetui.jobs import sweep
     from budgetui.teams.founding import setup_link
 
     call_command("collectstatic", interactive=False, verbosity=0)
-    broker.create()
     if worker:
         # The first pages must not report a worker missing while it starts.
         sweep.note_alive()
     click.echo(f"budgetui is at {settings.BASE_URL}, with its data in {settings.DATA_DIR}. Ctrl-C stops it.")
     if link := setup_link():
         click.echo(f"Open this link to create the owner and the first team. It works once.\n\n  {link}\n")
-    connections.close_all()
 
 
 @click.command()
@@ -61,4 +58,4 @@ def command(host: str, port: int, processes: int, worker: bool) -> None:
         _default_address(host, listener.getsockname()[1])
         open_install()
         _prepare(worker)
-        supervise([web_server(listener, processes), *(background_services() if worker else [])], click.echo)
+        run_services([web_server(listener, processes), *(background_services() if worker else [])])

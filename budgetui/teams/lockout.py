@@ -14,4 +14,4 @@ def attempted_email(request: HttpRequest, credentials: dict[str, Any] | None) ->
 def client_address(request: HttpRequest) -> str:
     # Only the last entry is the proxy's own word; a client can write the others.
     forwarded = request.headers.get("X-Forwarded-For", "").rpartition(",")[2].strip()
-    return forwarded if settings.BEHIND_TLS_PROXY and forwarded else str(request.META["REMOTE_ADDR"])
+    return forwarded if settings.BEHIND_TLS_PROXY and forwarded else str(request.META.get("REMOTE_ADDR", ""))
