@@ -1,0 +1,44 @@
+"""What publishing a draft would do to the passages that must survive."""
+
+from dataclasses import dataclass, replace
+
+from budgetui.context.errors import AllocationError
+from budgetui.context.profile import Profile
+from budgetui.profiles import trial
+from budgetui.profiles.models import Sample
+from budgetui.teams.models import Team
+
+
+@dataclass(frozen=True)
+class Result:
+    """A sample under one profile. With a `problem` it could not be fitted at all."""
+
+    trial: trial.Trial | None
+    lost: list[str]
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Check:
+    sample: Sample
+    published: Result
+    draft: Result
+    lost_at_floor: list[str]
+
+
+def result_of(team: Team, sample: Sample, settings: Profile, model: str = "", left: float | None = None) -> Result:
+    try:
+        tried = trial.run(team, replace(trial.request_for(sample, settings, model), remaining_budget=left))
+    except AllocationError as error:
+        return Result(None, [], error.problem)
+    return Result(tried, tried.explanation.lost(sample.marks))
+
+
+def checks(team: Team, published: Profile, draft: Profile) -> list[Check]:
+    found = []
+    for sample in Sample.objects.filter(team=team).exclude(marks=[]):
+        drafted = result_of(team, sample, draft)
+        at_floor = result_of(team, sample, draft, left=0).lost if draft.follows_budget else []
+        only_at_floor = [passage for passage in at_floor if passage not in drafted.lost]
+        found.append(Check(sample, result_of(team, sample, published), drafted, only_at_floor))
+    return found

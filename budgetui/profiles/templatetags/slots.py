@@ -1,0 +1,21 @@
+import zlib
+
+from django import template
+
+register = template.Library()
+
+# Hashing five names into eight colours would give two of them the same one.
+SERIES = {"system": 7, "user": 5, "retrieval": 1, "memory": 3, "history": 2}
+SPARE_SERIES = (4, 6, 8)
+
+
+@register.filter
+def slot_colour(name: str) -> str:
+    series = SERIES.get(name) or SPARE_SERIES[zlib.crc32(name.encode()) % len(SPARE_SERIES)]
+    return f"var(--series-{series})"
+
+
+@register.filter
+def part_of(part: int, whole: int) -> str:
+    """A CSS percentage."""
+    return f"{100 * part / whole:.3f}%" if whole else "0%"
