@@ -23,7 +23,7 @@ SECRET_KEY = secret_key(DATA_DIR)
 
 # Address and TLS
 
-BASE_URL = env.str("BUDGETUI_BASE_URL", "http://127.0.0.1:8000").rstrip("/")
+BASE_URL: str = env.str("BUDGETUI_BASE_URL", "http://127.0.0.1:8000").rstrip("/")
 BEHIND_TLS_PROXY = BASE_URL.startswith("https://")
 ALLOWED_HOSTS = [
     urlsplit(BASE_URL).hostname or "",

@@ -14,6 +14,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
+import httpx2
+
 BUDGETUI = str(Path(sys.executable).with_name("budgetui"))
 PASSWORD = "a long test password"
 
@@ -31,6 +33,19 @@ def wait_for(condition, seconds=90):
     return answer
 
 
+def upload(program, log):
+    """Send a log, and return a function that fetches its upload."""
+    answer = program.post("/uploads", files={"file": ("log.jsonl", log)})
+    assert answer.status_code == 202, answer.text
+    return lambda: program.get(f"/uploads/{answer.json()['id']}").json()
+
+
+def submit(browser, address, **fields):
+    """Open a page with a client that keeps cookies, and post its form."""
+    page = browser.get(address)
+    return browser.post(page.url, data=fields | {"csrfmiddlewaretoken": browser.cookies["csrftoken"]})
+
+
 def _on_postgres(statement):
     import psycopg
 
@@ -41,7 +56,8 @@ def _on_postgres(statement):
 class Install:
     """On PostgreSQL and Redis when the suite is, with a database and a queue of its own."""
 
-    def __init__(self, folder, *, sqlite=False, **settings):
+    def __init__(self, folder, *, sqlite=False, command=BUDGETUI, **settings):
+        self.command = command
         self.folder, self.port, self.process, self.database = Path(folder), free_port(), None, None
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = self.folder.with_suffix(".log")
@@ -68,7 +84,7 @@ class Install:
             _on_postgres(f"DROP DATABASE {self.database} WITH (FORCE)")
 
     def run(self, *arguments, check=True, **options):
-        command = [BUDGETUI, *map(str, arguments)]
+        command = [self.command, *map(str, arguments)]
         done = subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=300, **options)
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
@@ -78,7 +94,7 @@ class Install:
 
     def spawn(self, *arguments):
         with self.log.open("a") as log:
-            command = [BUDGETUI, *arguments]
+            command = [self.command, *arguments]
             return subprocess.Popen(command, env=self.env, stdout=log, stderr=log, start_new_session=True)
 
     def serve(self, *options):
@@ -93,6 +109,10 @@ class Install:
 
     def setup_link(self):
         return re.findall(r"http\S+/setup/\S+", self.log.read_text())[-1]
+
+    def program(self, key=None):
+        headers = {"Authorization": f"Bearer {key or self.key()}"}
+        return httpx2.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=60)
 
     def worker_pid(self):
         found = subprocess.run(

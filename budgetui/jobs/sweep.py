@@ -17,13 +17,16 @@ SWEEP = "sweep"
 
 
 def sweep() -> None:
-    now = timezone.now()
     note_alive()
-    stale = Job.objects.filter(state=State.RUNNING, lease_until__lt=now)
-    stale.update(state=State.QUEUED, lease=None, crashes=F("crashes") + 1)
+    release_stale()
     _dispatch_waiting()
     for chore, seconds in chores.items():
         _run_if_due(chore, seconds)
+
+
+def release_stale() -> None:
+    stale = Job.objects.filter(state=State.RUNNING, lease_until__lt=timezone.now())
+    stale.update(state=State.QUEUED, lease=None, crashes=F("crashes") + 1)
 
 
 def _dispatch_waiting() -> None:

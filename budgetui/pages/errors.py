@@ -20,6 +20,7 @@ def refusal(request: HttpRequest, status: int, title: str, detail: str) -> HttpR
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     details = {
+        "BadRequest": str(exception),
         "DisallowedHost": "This server has another host name. Set BUDGETUI_BASE_URL to its address.",
         "RequestDataTooBig": str(limits.exceeded("sample_bytes")),
         "TooManyFilesSent": "Send at most 1,000 files at a time.",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx2
 
-from tests.servers import PASSWORD, Install, free_port, wait_for
+from tests.servers import PASSWORD, Install, free_port, submit, upload, wait_for
 
 CALL = (
     b'{"at": "2026-11-10T12:00:00Z", "requestId": "msg_01ServeTest00000000000001", "inputTokens": 1000,'
@@ -24,29 +24,12 @@ def living(group):
     ]
 
 
-def program(install):
-    return httpx2.Client(
-        base_url=f"{install.url}/api/v1", headers={"Authorization": f"Bearer {install.key()}"}
-    )
-
-
-def upload(api):
-    answer = api.post("/uploads", files={"file": ("log.jsonl", CALL)})
-    assert answer.status_code == 202
-    return lambda: api.get(f"/uploads/{answer.json()['id']}").json()["status"]
-
-
-def submit(browser, address, **fields):
-    page = browser.get(address)
-    return browser.post(page.url, data=fields | {"csrfmiddlewaretoken": browser.cookies["csrftoken"]})
-
-
 def test_a_dead_worker_is_restarted_and_ctrl_c_stops_everything(install):
-    api = program(install)
+    api = install.program()
     install.serve()
     os.kill(wait_for(install.worker_pid), signal.SIGKILL)
-    status = upload(api)
-    wait_for(lambda: status() == "done")
+    status = upload(api, CALL)
+    wait_for(lambda: status()["status"] == "done")
     assert api.get("/report").json()["actual"] == "0.0035"
     install.process.send_signal(signal.SIGINT)
     assert install.process.wait(60) == 0
@@ -70,15 +53,15 @@ def test_a_port_in_use_is_one_line(install):
 
 
 def test_an_upload_accepted_while_the_broker_is_down_is_read_by_a_worker_that_runs_apart(install):
-    api, working = program(install), dict(install.env)
+    api, working = install.program(), dict(install.env)
     install.env["CELERY_BROKER_URL"] = f"redis://127.0.0.1:{free_port()}/0"
     install.serve("--no-worker")
-    status = upload(api)
-    assert (status(), install.health()["worker"]) == ("queued", False)
+    status = upload(api, CALL)
+    assert (status()["status"], install.health()["worker"]) == ("queued", False)
     install.env = working
     worker = install.spawn("worker")
     try:
-        wait_for(lambda: status() == "done")
+        wait_for(lambda: status()["status"] == "done")
         assert install.health()["worker"]
     finally:
         os.killpg(worker.pid, signal.SIGKILL)

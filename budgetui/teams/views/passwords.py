@@ -2,6 +2,7 @@
 
 from django.conf import settings
 from django.contrib.auth import views
+from django.contrib.auth.forms import PasswordResetForm
 from django.contrib.messages.views import SuccessMessageMixin
 from django.http import HttpResponse
 from django.urls import reverse_lazy
@@ -31,7 +32,7 @@ class RequestReset(SuccessMessageMixin, views.PasswordResetView):  # type: ignor
     success_message = "If that address has an account, a link is on its way to it."
     extra_context = {"can_mail": lambda: settings.EMAIL_CONFIGURED}
 
-    def form_valid(self, form: ResetRequestForm) -> HttpResponse:
+    def form_valid(self, form: PasswordResetForm) -> HttpResponse:
         return super().form_valid(form) if settings.EMAIL_CONFIGURED else self.form_invalid(form)
 
 

@@ -1,0 +1,48 @@
+"""One example of every kind of page, empty and with the demo, checked with axe-core and at a phone's width."""
+
+from urllib.parse import urlsplit
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+
+from tests.whole.crawling import crawl, route_of
+
+PHONE, DESK = {"width": 390, "height": 844}, {"width": 1280, "height": 900}
+
+
+def whole_pages(page):
+    whole = {}
+
+    def fetch(address):
+        answer = page.request.get(address, max_redirects=0)
+        html = answer.text() if "html" in answer.headers.get("content-type", "") else ""
+        if "<main" in html:
+            whole.setdefault(route_of(address), address)
+        return html
+
+    list(crawl(fetch, urlsplit(page.team_url).path, examples=1))
+    return [*whole.values(), "/account/", "/account/password/", "/new-team/", "/reset/", "/sign-in/"]
+
+
+def faults_of(page, address):
+    page.goto(address)
+    page.wait_for_function("() => !document.querySelector('.chart-plot:not(.js-plotly-plot)')")
+    for violation in Axe().run(page).response["violations"]:
+        if violation["impact"] in ("serious", "critical"):
+            yield address, violation["id"], violation["nodes"][0]["html"][:200]
+    if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+        yield address, "scrolls sideways"
+
+
+@pytest.mark.parametrize(
+    ("demo", "viewport", "scheme"), [(False, PHONE, "light"), (True, DESK, "light"), (True, PHONE, "dark")]
+)
+def test_no_page_has_a_serious_fault_or_scrolls_sideways(page, demo, viewport, scheme):
+    if demo:
+        page.get_by_role("button", name="Load demo data").click()
+        page.get_by_role("button", name="Remove demo data").wait_for(timeout=240_000)
+    page.set_viewport_size(viewport)
+    page.emulate_media(color_scheme=scheme)
+    addresses = whole_pages(page)
+    assert len(addresses) > 20
+    assert [fault for address in addresses for fault in faults_of(page, address)] == []

@@ -1,0 +1,40 @@
+"""Following links as a user would, to one or two examples of each kind of page."""
+
+from collections import Counter, deque
+from html.parser import HTMLParser
+from urllib.parse import parse_qs, urljoin, urlsplit
+
+from django.urls import resolve
+
+
+class Addresses(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.links, self.actions, self.tags = [], [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        given = dict(attributes)
+        self.tags.append((tag, given))
+        self.links += [given[name] for name in ("href", "hx-get") if given.get(name)]
+        self.actions += [given[name] for name in ("action", "formaction", "hx-post") if given.get(name)]
+
+
+def route_of(address):
+    return resolve(urlsplit(address).path).view_name
+
+
+def crawl(fetch, start, examples=2):
+    """Yield each address with its parsed page. `fetch` gives an address's HTML, or "" for other answers."""
+    waiting, seen, kinds = deque([start]), {start}, Counter()
+    while waiting:
+        address = waiting.popleft()
+        page = Addresses(fetch(address))
+        yield address, page
+        for link in (urljoin(address, link).partition("#")[0] for link in page.links):
+            if link.startswith(start) and link not in seen:
+                kind = route_of(link), frozenset(parse_qs(urlsplit(link).query))
+                kinds[kind] += 1
+                seen.add(link)
+                if kinds[kind] <= examples:
+                    waiting.append(link)

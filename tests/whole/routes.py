@@ -1,0 +1,50 @@
+"""Every route of the product, read from the URL configuration and the API's own description."""
+
+from dataclasses import dataclass
+
+from django.urls import URLResolver, get_resolver, reverse
+from django.urls.converters import IntConverter
+
+from budgetui.api import api
+
+# A value for each kind of path parameter that is no row's id.
+WORDS = {"month": "2026-11", "year": 2026}
+
+
+@dataclass(frozen=True)
+class Route:
+    name: str
+    parameters: dict
+
+    @property
+    def names_a_row(self):
+        return any(name not in WORDS for name in self.parameters if name != "team")
+
+    def address(self, team="acme", pk=1):
+        ids = (name for name, converter in self.parameters.items() if isinstance(converter, IntConverter))
+        values = dict.fromkeys(self.parameters, "1") | {next(ids, "team"): pk} | WORDS | {"team": team}
+        return reverse(self.name, kwargs={name: values[name] for name in self.parameters})
+
+
+def _walk(patterns, namespaces, parameters):
+    for entry in patterns:
+        known = parameters | entry.pattern.converters
+        if isinstance(entry, URLResolver):
+            yield from _walk(entry.url_patterns, [*namespaces, *filter(None, [entry.namespace])], known)
+        else:
+            yield Route(":".join([*namespaces, entry.name]), known)
+
+
+def pages():
+    return [
+        route for route in _walk(get_resolver().url_patterns, [], {}) if not route.name.startswith("api:")
+    ]
+
+
+def team_pages():
+    return [route for route in pages() if "team" in route.parameters]
+
+
+def operations():
+    paths = api.get_openapi_schema()["paths"]
+    return [(method.upper(), path) for path, methods in paths.items() for method in methods]

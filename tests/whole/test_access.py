@@ -1,0 +1,104 @@
+"""Walks every route, so that a new one is guarded or fails here."""
+
+import re
+
+import pytest
+from django.apps import apps
+from django.db.models import Max
+from django.test import Client
+from django.utils import timezone
+
+from budgetui.teams.models import ApiKey, Membership, Role, Scope, Team, TeamOwned, User
+from tests.conftest import signed_in, with_key
+from tests.whole.routes import operations, pages, team_pages
+
+PUBLIC = {"healthz"} | {
+    f"accounts:{name}" for name in ("setup", "join", "sign-in", "sign-out", "request-reset", "reset")
+}
+# What a viewer may post to. None of it changes a figure or a profile.
+VIEWERS_MAY = {"teams:leave"}
+
+
+def answers(client, address):
+    return [client.get(address), client.post(address)]
+
+
+def api_address(path, pk=1):
+    return re.sub(r"\{.*?\}", str(pk), path)
+
+
+@pytest.fixture
+def revoked(team):
+    client = with_key(team)
+    ApiKey.objects.update(revoked_at=timezone.now())
+    return client
+
+
+def test_every_page_sends_a_stranger_or_a_key_to_sign_in(client, api, revoked):
+    for route in (route for route in pages() if route.name not in PUBLIC):
+        for answer in (answer for who in (client, api, revoked) for answer in answers(who, route.address())):
+            assert answer.get("Location", "").startswith("/sign-in/?next="), route.name
+
+
+def test_no_page_of_a_team_exists_for_a_member_of_another(team, as_outsider):
+    for route in team_pages():
+        assert [answer.status_code for answer in answers(as_outsider, route.address())] == [404, 404], (
+            route.name
+        )
+
+
+def test_a_viewer_changes_nothing(as_viewer):
+    guarded = [route for route in team_pages() if route.name not in VIEWERS_MAY]
+    assert [route.name for route in guarded if as_viewer.post(route.address()).status_code != 403] == []
+
+
+def test_every_api_route_refuses_a_stranger_a_session_and_a_revoked_key(client, as_owner, revoked):
+    wrong = Client(headers={"Authorization": "Bearer bui_wrong"})
+    for method, path in operations():
+        statuses = {
+            who.generic(method, api_address(path)).status_code for who in (client, as_owner, revoked, wrong)
+        }
+        assert statuses == {401}, (method, path)
+
+
+@pytest.mark.parametrize(
+    ("scope", "allowed"),
+    [
+        (Scope.READ, lambda method, path: method == "GET" or path.endswith("/allocate")),
+        (Scope.UPLOAD, lambda method, path: "/uploads" in path and method != "DELETE"),
+    ],
+)
+def test_a_narrow_key_reaches_no_other_route(team, scope, allowed):
+    program = with_key(team, scope)
+    others = [(method, path) for method, path in operations() if not allowed(method, path)]
+    assert [
+        route for route in others if program.generic(route[0], api_address(route[1])).status_code != 403
+    ] == []
+
+
+def test_every_table_belongs_to_a_team():
+    ours = [
+        model for model in apps.get_models() if model.__module__.startswith(("budgetui.", "attestation."))
+    ]
+    teamless = {
+        model.__name__ for model in ours if not any(field.name == "team" for field in model._meta.fields)
+    }
+    assert teamless == {"Team", "User", "Chore"}
+
+
+def test_another_teams_rows_are_not_found_under_ones_own_team(demo):
+    """The outsider's team has no rows at all, so any answer but 404 came from the demo team's."""
+    empty = Team.objects.create(slug="empty", name="Empty")
+    outsider = User.objects.create(email="outsider@example.com")
+    Membership.objects.create(pk=10**9, team=empty, user=outsider, role=Role.OWNER)
+    owned = [model for model in apps.get_models() if issubclass(model, TeamOwned | Membership)]
+    ids = {model.objects.filter(team=demo).aggregate(last=Max("pk"))["last"] for model in owned} - {None}
+    person, program = signed_in(outsider), with_key(empty)
+    ApiKey.objects.filter(team=empty).update(id=10**9)
+    for pk in ids:
+        for route in (route for route in team_pages() if route.names_a_row):
+            statuses = {answer.status_code for answer in answers(person, route.address("empty", pk))}
+            assert statuses in ({404}, {404, 405}), (route.name, pk)
+        for method, path in (route for route in operations() if "{" in route[1]):
+            status = program.generic(method, api_address(path, pk), "{}", "application/json").status_code
+            assert status in (404, 422), (method, path, pk)
