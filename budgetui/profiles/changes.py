@@ -96,7 +96,9 @@ def with_defaults(values: dict[str, Any], built_in: Profile) -> dict[str, Any]:
     """Set what differs between the built-in profiles, and keep the rest, added slots included."""
     defaults = built_in.to_json()
     added = [slot for slot in values["slots"] if built_in.slot(slot["name"]) is None]
-    return values | {field: defaults[field] for field in BY_SENSITIVITY} | {"slots": defaults["slots"] + added}
+    return (
+        values | {field: defaults[field] for field in BY_SENSITIVITY} | {"slots": defaults["slots"] + added}
+    )
 
 
 def _merged(start: Any, theirs: Any, mine: Any) -> Any:

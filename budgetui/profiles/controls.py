@@ -71,7 +71,9 @@ class ValuesForm(forms.Form):
     summary_connection = _link("The preview asks before it spends.")
     layout = _choice("layout")
     follows_budget = _link("The API and the client then apply what is left of it.")
-    budget_floor = ShareField(5, help_text="With no money left, the limits shrink to this share of themselves.")
+    budget_floor = ShareField(
+        5, help_text="With no money left, the limits shrink to this share of themselves."
+    )
 
     def __init__(self, team: Team, data: QueryDict | None, initial: dict[str, Any]) -> None:
         super().__init__(data, initial=initial, label_suffix="")
@@ -92,13 +94,13 @@ class ValuesForm(forms.Form):
 
 
 class SlotForm(forms.Form):
-    name = forms.CharField(max_length=60, strip=False)
+    name = forms.CharField(max_length=60, widget=forms.TextInput({"placeholder": "Name"}))
     max_ratio = ShareField(label="Share")
     priority = forms.IntegerField()
     compressible = forms.BooleanField(required=False)
 
 
-SlotForms = forms.formset_factory(SlotForm, extra=0, can_delete=True, max_num=MOST_SLOTS, validate_max=True)
+SlotForms = forms.formset_factory(SlotForm, extra=0, can_delete=True, max_num=MOST_SLOTS, absolute_max=150)
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,12 @@ class Control:
     usual: tuple[float, float] | None
     """Where the usual range starts and ends, in percent of the slider's length."""
 
+    @property
+    def slider_value(self) -> float | None:
+        """No limit stands at the far end."""
+        typed = _number(self.field)
+        return self.slider[1] if typed is None and self.slider else typed
+
 
 @dataclass(frozen=True)
 class SlotRow:
@@ -117,6 +125,7 @@ class SlotRow:
     name: str
     fixed: bool
     share: Control
+    error: str
 
 
 class Controls:
@@ -126,6 +135,7 @@ class Controls:
         self.form = ValuesForm(team, data, _as_typed(values))
         slots = [slot | {"max_ratio": in_percent(slot["max_ratio"])} for slot in values["slots"]]
         self.slots = SlotForms(data, initial=None if data else slots, prefix="slots")
+        self._shares_at_start = {slot["name"]: float(slot["max_ratio"]) for slot in slots}
         self.slots_error = ""
         self.settings = self._read(values) if data else None
 
@@ -153,12 +163,20 @@ class Controls:
 
     def _row(self, form: forms.Form) -> SlotRow:
         name = form["name"].value() or ""
-        return SlotRow(form, name, name in STANDARD_SLOTS, self._control(form["max_ratio"], name, slot=True))
+        share = self._control(form["max_ratio"], name, slot=True)
+        # The total is the fault of whichever shares were raised.
+        raised = (_number(share.field) or 0) > self._shares_at_start.get(name, 0)
+        fixed = name in STANDARD_SLOTS and not form["name"].errors
+        return SlotRow(form, name, fixed, share, self.slots_error if raised else "")
 
     def _control(self, field: forms.BoundField, topic: str, *, slot: bool = False) -> Control:
         sensitivity = self.form["sensitivity"].value()
         slider, percent = SLIDERS.get(field.name), isinstance(field.field, ShareField)
-        guided = topic in GUIDES and sensitivity in CHOICES["sensitivity"] and (not slot or topic in STANDARD_SLOTS)
+        guided = (
+            topic in GUIDES
+            and sensitivity in CHOICES["sensitivity"]
+            and (not slot or topic in STANDARD_SLOTS)
+        )
         if not (guided and slider):
             return Control(field, slider, percent, None, None)
         least, most = GUIDES[topic].by_sensitivity[sensitivity]

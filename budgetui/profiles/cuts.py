@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from budgetui.context.allocation import Span
-from budgetui.context.explanation import Entry
+from budgetui.context.entries import Entry
 
 STRETCH = 4000
 

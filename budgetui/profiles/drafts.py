@@ -53,7 +53,9 @@ def restore(profile: TeamProfile, version: ProfileVersion, *, seen: Profile, use
 
 
 @transaction.atomic
-def propose(profile: TeamProfile, values: Mapping[str, Any], *, user: User, explanation: str, link: str) -> None:
+def propose(
+    profile: TeamProfile, values: Mapping[str, Any], *, user: User, explanation: str, link: str
+) -> None:
     """Lay values over the draft. The explanation and the link to its evidence stay through publishing."""
     _lock(profile)
     settings = profile.working.changed(**{**values, "name": None, "version": None})
@@ -100,7 +102,9 @@ def _check_unchanged(profile: TeamProfile, seen: Profile) -> None:
 
 
 def _write(profile: TeamProfile, settings: Profile, user: User, action: str) -> None:
-    listed = "; ".join(f"{c.label} {c.before} → {c.after}" for c in changes.between(profile.working, settings))
+    listed = "; ".join(
+        f"{c.label} {c.before} → {c.after}" for c in changes.between(profile.working, settings)
+    )
     profile.draft = None if settings == profile.published.settings else settings.to_json()
     profile.edited_by, profile.edited_at = user.email, timezone.now()
     profile.save(update_fields=["draft", "evidence", "edited_by", "edited_at"])

@@ -61,6 +61,8 @@ class ImportForm(forms.Form):
 class SampleForm(forms.Form):
     """Fills `sample`, without saving it, from whatever `parsed` reads."""
 
+    ABOUT = ("name", "model", "window")
+
     name = forms.CharField(max_length=120, required=False)
     model = forms.CharField(
         max_length=200,
@@ -111,7 +113,9 @@ class PasteForm(SampleForm):
     def parsed(self) -> samples.Parsed:
         text, file = self.cleaned_data["text"], self.cleaned_data["file"]
         if bool(text) == bool(file):
-            raise ValueError("Paste some text or choose a file, but not both." if text else "Paste some text.")
+            raise ValueError(
+                "Paste some text or choose a file, but not both." if text else "Paste some text."
+            )
         return samples.parse(text or _read(file), question=self.cleaned_data["question"])
 
 

@@ -13,8 +13,8 @@ from django.http import QueryDict
 
 from budgetui.catalog.tokenizers import tokenizer_for
 from budgetui.context.allocation import Outcome
+from budgetui.context.entries import Entry
 from budgetui.context.errors import AllocationError
-from budgetui.context.explanation import Entry
 from budgetui.context.profile import MOST_TOKENS, Profile
 from budgetui.profiles import changes, cuts, library, recall, trial
 from budgetui.profiles.controls import ShareField
@@ -96,6 +96,10 @@ class Preview:
         return max(self.explanation.window, self.explanation.offered_tokens)
 
     @property
+    def glance_scale(self) -> int:
+        return max(self.explanation.offered_tokens, self.allocation.used_tokens)
+
+    @property
     def slot_scale(self) -> int:
         return max(max(slot.offered, slot.used) for slot in self.explanation.slots)
 
@@ -131,7 +135,10 @@ class Preview:
 
     @cached_property
     def monthly(self) -> dict[str, Decimal | None]:
-        costs = {name: getattr(self.trial, name) for name in ("cost_before", "cost_after", "methods_cost", "saving")}
+        costs = {
+            name: getattr(self.trial, name)
+            for name in ("cost_before", "cost_after", "methods_cost", "saving")
+        }
         return {name: None if cost is None else cost * self.scene["calls"] for name, cost in costs.items()}
 
     @cached_property

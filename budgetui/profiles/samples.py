@@ -73,7 +73,9 @@ def from_slots(texts: Mapping[str, str]) -> Parsed:
     messages += chat(history)
     messages += [{"role": "user", "content": user}] if user else []
     others = (slot for slot in texts if slot not in ("system", "history", "user"))
-    return from_json({"messages": messages, "items": [i for slot in others for i in _items(slot, texts[slot])]})
+    return from_json(
+        {"messages": messages, "items": [i for slot in others for i in _items(slot, texts[slot])]}
+    )
 
 
 def chat(text: str) -> list[Json]:
@@ -105,4 +107,9 @@ def _items(slot: str, text: str) -> Iterable[Json]:
     for n, document in enumerate(filter(None, map(str.strip, DOCUMENT_BREAK.split(_tidy(text)))), 1):
         titled = re.match(r"# +(.+)\n+", document)
         heading = {"title": titled[1].strip()} if titled else {}
-        yield {"id": f"{slot}-{n}", "slot": slot, **heading, "text": document[titled.end() if titled else 0 :]}
+        yield {
+            "id": f"{slot}-{n}",
+            "slot": slot,
+            **heading,
+            "text": document[titled.end() if titled else 0 :],
+        }

@@ -26,7 +26,9 @@ class Check:
     lost_at_floor: list[str]
 
 
-def result_of(team: Team, sample: Sample, settings: Profile, model: str = "", left: float | None = None) -> Result:
+def result_of(
+    team: Team, sample: Sample, settings: Profile, model: str = "", left: float | None = None
+) -> Result:
     try:
         tried = trial.run(team, replace(trial.request_for(sample, settings, model), remaining_budget=left))
     except AllocationError as error:

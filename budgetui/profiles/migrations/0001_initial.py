@@ -6,90 +6,151 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('alerts', '0001_initial'),
-        ('teams', '0001_initial'),
+        ("alerts", "0001_initial"),
+        ("teams", "0001_initial"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Sample',
+            name="Sample",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=120)),
-                ('demo', models.BooleanField(default=False)),
-                ('text', models.TextField()),
-                ('model', models.CharField(max_length=200)),
-                ('window', models.PositiveIntegerField(null=True)),
-                ('tokens', models.PositiveIntegerField(default=0)),
-                ('marks', models.JSONField(default=list)),
-                ('added_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('team', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=120)),
+                ("demo", models.BooleanField(default=False)),
+                ("text", models.TextField()),
+                ("model", models.CharField(max_length=200)),
+                ("window", models.PositiveIntegerField(null=True)),
+                ("tokens", models.PositiveIntegerField(default=0)),
+                ("marks", models.JSONField(default=list)),
+                ("added_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"
+                    ),
+                ),
             ],
             options={
-                'ordering': ['demo', '-added_at', 'pk'],
+                "ordering": ["demo", "-added_at", "pk"],
             },
         ),
         migrations.CreateModel(
-            name='TeamProfile',
+            name="TeamProfile",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.SlugField(db_index=False, max_length=60)),
-                ('archived', models.BooleanField(default=False)),
-                ('demo', models.BooleanField(default=False)),
-                ('draft', models.JSONField(null=True)),
-                ('evidence', models.JSONField(default=list)),
-                ('edited_by', models.TextField(blank=True)),
-                ('edited_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('team', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.SlugField(db_index=False, max_length=60)),
+                ("archived", models.BooleanField(default=False)),
+                ("demo", models.BooleanField(default=False)),
+                ("draft", models.JSONField(null=True)),
+                ("evidence", models.JSONField(default=list)),
+                ("edited_by", models.TextField(blank=True)),
+                ("edited_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"
+                    ),
+                ),
             ],
             options={
-                'ordering': ['name'],
+                "ordering": ["name"],
             },
         ),
         migrations.CreateModel(
-            name='ProfileVersion',
+            name="ProfileVersion",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('number', models.PositiveIntegerField()),
-                ('values', models.JSONField()),
-                ('evidence', models.JSONField(default=list)),
-                ('author', models.TextField(blank=True)),
-                ('note', models.TextField(blank=True)),
-                ('published_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('budget', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='alerts.budget')),
-                ('team', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team')),
-                ('profile', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='versions', to='profiles.teamprofile')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField()),
+                ("values", models.JSONField()),
+                ("evidence", models.JSONField(default=list)),
+                ("author", models.TextField(blank=True)),
+                ("note", models.TextField(blank=True)),
+                ("published_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "budget",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="alerts.budget",
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"
+                    ),
+                ),
+                (
+                    "profile",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="versions",
+                        to="profiles.teamprofile",
+                    ),
+                ),
             ],
             options={
-                'ordering': ['-number'],
+                "ordering": ["-number"],
             },
         ),
         migrations.CreateModel(
-            name='FormerName',
+            name="FormerName",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.SlugField(db_index=False, max_length=60)),
-                ('team', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='teams.team')),
-                ('profile', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='former_names', to='profiles.teamprofile')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.SlugField(db_index=False, max_length=60)),
+                (
+                    "team",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="teams.team"
+                    ),
+                ),
+                (
+                    "profile",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="former_names",
+                        to="profiles.teamprofile",
+                    ),
+                ),
             ],
             options={
-                'ordering': ['name'],
+                "ordering": ["name"],
             },
         ),
         migrations.AddConstraint(
-            model_name='teamprofile',
-            constraint=models.UniqueConstraint(fields=('team', 'name'), name='one_profile_a_name'),
+            model_name="teamprofile",
+            constraint=models.UniqueConstraint(fields=("team", "name"), name="one_profile_a_name"),
         ),
         migrations.AddConstraint(
-            model_name='profileversion',
-            constraint=models.UniqueConstraint(fields=('profile', 'number'), name='one_version_a_number'),
+            model_name="profileversion",
+            constraint=models.UniqueConstraint(fields=("profile", "number"), name="one_version_a_number"),
         ),
         migrations.AddConstraint(
-            model_name='formername',
-            constraint=models.UniqueConstraint(fields=('team', 'name'), name='one_profile_a_former_name'),
+            model_name="formername",
+            constraint=models.UniqueConstraint(fields=("team", "name"), name="one_profile_a_former_name"),
         ),
     ]

@@ -16,6 +16,6 @@ def slot_colour(name: str) -> str:
 
 
 @register.filter
-def part_of(part: int, whole: int) -> str:
+def part_of(part: float, whole: float) -> str:
     """A CSS percentage."""
     return f"{100 * part / whole:.3f}%" if whole else "0%"

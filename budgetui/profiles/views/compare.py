@@ -7,7 +7,7 @@ from django.shortcuts import render
 
 from budgetui.catalog.windows import COMMON_MODELS
 from budgetui.context.allocation import Decision
-from budgetui.context.explanation import Entry
+from budgetui.context.entries import Entry
 from budgetui.context.profile import Profile
 from budgetui.profiles import library
 from budgetui.profiles.models import TeamProfile
@@ -44,7 +44,9 @@ def compare(request: HttpRequest, team: Team) -> HttpResponse:
     columns = []
     for name, key in zip(COLUMNS, keys, strict=True):
         choice, model = choices.get(key), request.GET.get(f"{name}_model", "").strip()[:200]
-        columns.append(Column(name, choice, model, choice and result_of(team, sample, choice.settings, model)))
+        columns.append(
+            Column(name, choice, model, choice and result_of(team, sample, choice.settings, model))
+        )
     shown = [column for column in columns if column.result]
     rows = _cut_anywhere([column.result for column in columns if column.result])
     context = {
@@ -62,11 +64,15 @@ def compare(request: HttpRequest, team: Team) -> HttpResponse:
 
 def _choices(team: Team) -> dict[str, Choice]:
     found = []
-    for profile in TeamProfile.objects.filter(team=team).order_by("archived", "pk").prefetch_related("versions"):
+    for profile in (
+        TeamProfile.objects.filter(team=team).order_by("archived", "pk").prefetch_related("versions")
+    ):
         if profile.draft:
             found.append(Choice(f"{profile}.draft", f"{profile}, draft", profile.working))
         for version in profile.versions.all():
-            found.append(Choice(f"{profile}.{version.number}", f"{profile} v{version.number}", version.settings))
+            found.append(
+                Choice(f"{profile}.{version.number}", f"{profile} v{version.number}", version.settings)
+            )
     return {choice.key: choice for choice in found}
 
 
@@ -82,6 +88,8 @@ def _cut_anywhere(results: list[Result]) -> list[tuple[Entry, list[Decision | No
     decided = [{(entry.decision.id, entry.label): entry.decision for entry in column} for column in entries]
     rows = (
         (entry, [column.get((entry.decision.id, entry.label)) for column in decided])
-        for entry in sorted(max(entries, key=len, default=[]), key=lambda entry: entry.decision.slot == "history")
+        for entry in sorted(
+            max(entries, key=len, default=[]), key=lambda entry: entry.decision.slot == "history"
+        )
     )
     return [row for row in rows if any(decision and decision.outcome != "admitted" for decision in row[1])]

@@ -1,5 +1,6 @@
 """The team's profiles: listing, copying, importing, renaming and archiving them."""
 
+from django.conf import settings as site
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -33,7 +34,9 @@ def import_profile(request: HttpRequest, team: Team) -> HttpResponse:
         wanted = in_file if NameForm({"name": in_file}).is_valid() else slugify(in_file) or "imported"
         name = form.cleaned_data["name"] or lifecycle.free_name(team, wanted.strip())
         try:
-            profile = lifecycle.create(team, name, settings, user=user_of(request), note="Imported from a file.")
+            profile = lifecycle.create(
+                team, name, settings, user=user_of(request), note="Imported from a file."
+            )
         except Refused as refusal:
             form.add_error("name", str(refusal))
         else:
@@ -57,9 +60,12 @@ def copy(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
     suggested = lifecycle.free_name(team, f"{source.name[: NAME_LENGTH - 5]}-copy")
     form = NameForm(request.POST or None, initial={"name": suggested})
     if form.is_valid():
-        note = f"Copied from {'the draft' if source.draft else f'version {source.published.number}'} of {source}."
+        state = "the draft" if source.draft else f"version {source.published.number}"
+        note = f"Copied from {state} of {source}."
         try:
-            made = lifecycle.create(team, form.cleaned_data["name"], source.working, user=user_of(request), note=note)
+            made = lifecycle.create(
+                team, form.cleaned_data["name"], source.working, user=user_of(request), note=note
+            )
         except Refused as refusal:
             form.add_error("name", str(refusal))
         else:
@@ -106,5 +112,10 @@ def archive(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
 def use(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
     profile = get_object_or_404(TeamProfile, team=team, pk=pk)
     settings = profile.published.settings
-    context = {"profile": profile, "settings": settings, "takes_items": settings.slot("retrieval")}
+    context = {
+        "profile": profile,
+        "settings": settings,
+        "takes_items": settings.slot("retrieval"),
+        "base_url": site.BASE_URL,
+    }
     return render(request, "profiles/use.html", context)

@@ -15,7 +15,10 @@ from budgetui.teams.models import Role, Team, Topic
 
 @team_page()
 def samples(request: HttpRequest, team: Team) -> HttpResponse:
-    context = {"samples": Sample.objects.filter(team=team).defer("text"), "profile": _to_try_in(request, team)}
+    context = {
+        "samples": Sample.objects.filter(team=team).defer("text"),
+        "profile": _to_try_in(request, team),
+    }
     return render(request, "profiles/samples/list.html", context)
 
 
@@ -24,7 +27,9 @@ def add(request: HttpRequest, team: Team) -> HttpResponse:
     sample, data = Sample(team=team), request.POST if request.method == "POST" else None
     by_slots = "slots" in request.GET
     form: SampleForm = (
-        SlotsForm(sample, _slot_names(team), data) if by_slots else PasteForm(sample, data, request.FILES or None)
+        SlotsForm(sample, _slot_names(team), data)
+        if by_slots
+        else PasteForm(sample, data, request.FILES or None)
     )
     profile = _to_try_in(request, team)
     if form.is_valid():

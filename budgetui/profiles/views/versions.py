@@ -48,7 +48,9 @@ def versions(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
     profile = get_object_or_404(TeamProfile, team=team, pk=pk)
     every = list(profile.versions.select_related("budget"))
     steps = [changes.between(older.settings, newer.settings) for newer, older in pairwise(every)]
-    choices = ({"draft": profile.working} if profile.draft else {}) | {str(v.number): v.settings for v in every}
+    choices = ({"draft": profile.working} if profile.draft else {}) | {
+        str(v.number): v.settings for v in every
+    }
     newest, previous, *_ = [*choices, *choices]
     old, new = request.GET.get("old", previous), request.GET.get("new", newest)
     context = {
