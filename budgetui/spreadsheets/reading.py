@@ -58,6 +58,7 @@ class Table:
     columns: Sequence[Column]
     headings: dict[str, str]
     """The file's own heading for each column that it has."""
+    other_headings: list[str]
     separator: str
     stated_order: DayOrder | None
     rows: list["Row"] = field(default_factory=list)
@@ -141,7 +142,9 @@ def read_table(data: bytes, columns: Sequence[Column], *, day_order: DayOrder | 
     separator, header_line, header = _find_header(text, columns)
     places = _places(header, columns, header_line)
     width = max(place for place, heading in enumerate(header) if heading) + 1
-    table = Table(columns, {name: header[place] for name, place in places.items()}, separator, day_order)
+    headings = {name: header[place] for name, place in places.items()}
+    others = [heading for heading in header if heading and heading not in headings.values()]
+    table = Table(columns, headings, others, separator, day_order)
     label_places = [places[column.name] for column in columns if column.required]
     for line, cells in _records(text, separator):
         if line <= header_line or cells == header or _is_aside(cells, label_places):

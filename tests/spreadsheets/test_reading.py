@@ -97,3 +97,7 @@ def test_a_bare_75_is_no_share():
     [row] = read_table(b"recall\n75", [Column("recall", "number")]).rows
     with pytest.raises(SpreadsheetError, match="Write it like 75%"):
         row.share("recall")
+
+
+def test_headings_that_were_not_asked_for_are_listed():
+    assert read_table(b"date,Notes,model,cost,\n2026-11-03,x,a,1,", COLUMNS).other_headings == ["Notes"]
