@@ -1,6 +1,6 @@
 """What a file turned out to hold, and what that cannot show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import astuple
@@ -21,19 +21,35 @@ TITLES = {
     "otlp": "OpenTelemetry spans",
 }
 
-_ONE_NAME = (
-    "only one model is named in {}. Such calls are unverified: drift cannot be seen in them and they "
-    "have no gap, unless another log gives both names."
+_Note = tuple[str, str, Callable[["Seen"], int]]
+
+_ON_DRIFT: tuple[_Note, ...] = (
+    (
+        "One model name",
+        "Only one model is named in {}. Such calls are unverified: drift cannot be seen in them and they "
+        "have no gap, unless another log gives both names.",
+        lambda seen: seen.one_name,
+    ),
+    (
+        "Names may be echoed",
+        "The served name is spelled exactly like the requested one in {}, and never differently. Some "
+        "gateways repeat the requested name whichever model answered, which would hide drift.",
+        lambda seen: 0 if seen.other_spelling else seen.same_spelling,
+    ),
 )
-_ECHOED = (
-    "the served name is spelled exactly like the requested one in {}, and never differently. Some "
-    "gateways repeat the requested name whichever model answered, which would hide drift."
+_ON_COST: tuple[_Note, ...] = (
+    (
+        "Cache unknown",
+        "There are no cache counts in {}, so the input is priced as uncached. Claude leaves cached tokens "
+        "out of that count, so its calls may have cost more; other providers' may have cost less.",
+        lambda seen: seen.cache_unknown,
+    ),
+    (
+        "Usage unknown",
+        "Token counts are missing or incomplete in {}. Only the known tokens are priced.",
+        lambda seen: seen.usage_unknown,
+    ),
 )
-_CACHE_UNKNOWN = (
-    "there are no cache counts in {}, so the input is priced as uncached. Claude leaves cached tokens "
-    "out of that count, so its calls may have cost more; other providers' may have cost less."
-)
-_USAGE_UNKNOWN = "token counts are missing or incomplete in {}. Only the known tokens are priced."
 _CUT_SHORT = (
     "There is no result line for {} of claude -p. Only the result counts all the output and the helper "
     "models, so the true cost is higher."
@@ -99,10 +115,11 @@ class Findings(Struct):
 
     def notes(self, about_cost: bool = True) -> Iterator[tuple[str, str]]:
         """A heading and a few sentences for each thing that the figures cannot show, but for times."""
-        for key, seen in self.formats.items():
-            for heading, count, sentences in _notes_on(seen, about_cost):
-                if count:
-                    yield heading, f"{TITLES[key]}: {sentences.format(counted(count, 'record'))}"
+        for heading, sentences, count_in in _ON_DRIFT + (_ON_COST if about_cost else ()):
+            counts = {TITLES[key]: count_in(seen) for key, seen in self.formats.items() if count_in(seen)}
+            if counts:
+                where = f" ({', '.join(counts)})" if len(self.formats) > 1 else ""
+                yield heading, sentences.format(counted(sum(counts.values()), "record") + where)
         if self.unfinished_runs and about_cost:
             yield "Run cut short", _CUT_SHORT.format(counted(self.unfinished_runs, "run"))
         if self.unrecognised:
@@ -111,11 +128,3 @@ class Findings(Struct):
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def _notes_on(seen: Seen, about_cost: bool) -> Iterator[tuple[str, int, str]]:
-    yield "One model name", seen.one_name, _ONE_NAME
-    yield "Names may be echoed", 0 if seen.other_spelling else seen.same_spelling, _ECHOED
-    if about_cost:
-        yield "Cache unknown", seen.cache_unknown, _CACHE_UNKNOWN
-        yield "Usage unknown", seen.usage_unknown, _USAGE_UNKNOWN

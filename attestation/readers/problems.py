@@ -7,6 +7,10 @@ class UnreadableLog(ValueError):
     """The file as a whole cannot be used."""
 
 
+class EmptyLog(UnreadableLog):
+    """The file holds nothing at all, as a log does just after it is rotated."""
+
+
 class Rejected(ValueError):
     """One record cannot be used."""
 

@@ -4,10 +4,12 @@ import json
 import re
 from typing import IO, Any, NamedTuple
 
-from attestation.readers.problems import Problem
+from attestation.readers.problems import Problem, UnreadableLog
 from budgetui.limits import limits
 
-CHUNK = 256 * 1024
+CHUNK = 64 * 1024
+# Each is slow to find, so a file with more objects past a limit than this is refused as a whole.
+MOST_PAST_A_LIMIT = 100
 # Decoded, a small value takes many times the room of its text, so their number is bounded too.
 BYTES_A_VALUE = 16
 
@@ -40,6 +42,7 @@ class Scanner:
         self._dropped = 0
         self._indent = 0
         self._ended = False
+        self._past_a_limit = 0
         self._resume_at: re.Pattern[str] | None = None
 
     @property
@@ -103,7 +106,7 @@ class Scanner:
         gap = self._buffer[self._at : end]
         if gap.count("[") - gap.count("]") > limits.nesting:
             self._move_to(self._at + gap.index("["))
-            return self._give_up(str(limits.exceeded("nesting")))
+            return self._give_up(self._exceeded("nesting"))
         line_start = self._at + gap.rfind("\n") + 1
         self._indent = self._end_of(_INDENT, line_start) - line_start
         self._move_to(end)
@@ -120,7 +123,7 @@ class Scanner:
         self._move_to(end + self._buffer.startswith("\n", end))
         self._indent = 0
         if size > limits.line_bytes or too_deep:
-            return Problem(line, "", str(limits.exceeded("nesting" if too_deep else "line_bytes")))
+            return Problem(line, "", self._exceeded("nesting" if too_deep else "line_bytes"))
         return Document(line, value)
 
     def _decode(self) -> tuple[dict[str, Any], int]:
@@ -128,7 +131,7 @@ class Scanner:
             try:
                 return _decode(self._buffer, self._at)
             except RecursionError:
-                raise _Unusable(limits.exceeded("nesting")) from None
+                raise _Unusable(self._exceeded("nesting")) from None
             except json.JSONDecodeError as error:
                 if self._ended or self._buffer.find("\n", error.pos) >= 0:
                     raise _Unusable(self._fault(error)) from None
@@ -139,11 +142,18 @@ class Scanner:
     def _grow(self) -> None:
         held = len(self._buffer) - self._at
         if held > limits.line_bytes:
-            raise _Unusable(limits.exceeded("line_bytes"))
+            raise _Unusable(self._exceeded("line_bytes"))
         self._fill(min(max(held, self._chunk), limits.line_bytes + 1 - held))
         values = sum(map(self._buffer.count, "{[,"))
-        if values > max(CHUNK * 4, limits.line_bytes // BYTES_A_VALUE):
-            raise _Unusable(f"This object holds too many values. {limits.exceeded('line_bytes')}")
+        if values > max(1024**2, limits.line_bytes // BYTES_A_VALUE):
+            raise _Unusable(f"This object holds too many values. {self._exceeded('line_bytes')}")
+
+    def _exceeded(self, limit: str) -> str:
+        self._past_a_limit += 1
+        reason = str(limits.exceeded(limit))
+        if self._past_a_limit > MOST_PAST_A_LIMIT:
+            raise UnreadableLog(f"Reading stopped at line {self.line}, after too many like it. {reason}")
+        return reason
 
     def _fault(self, error: json.JSONDecodeError) -> str:
         lines_on = self._buffer.count("\n", self._at, error.pos)

@@ -10,7 +10,7 @@ from attestation.ledger.record import Record
 from attestation.readers.fields import Json
 from attestation.readers.findings import TITLES, Findings, Seen
 from attestation.readers.formats import attestation_log, claude_code, otlp
-from attestation.readers.problems import Problem, Rejected, UnreadableLog
+from attestation.readers.problems import EmptyLog, Problem, Rejected, UnreadableLog
 from attestation.readers.recognition import Format, formats_for, holds_usage, wrapped_in
 from attestation.readers.scanner import Document, Scanner, may_nest_deeply
 from attestation.readers.source import Source
@@ -88,6 +88,8 @@ class _Reading:
         if found.records:
             return
         unusable = found.rejected + found.unrecognised
+        if self.finished and not (unusable or found.skipped):
+            raise EmptyLog(f"The file is empty. {EXPECTED}")
         far = self._scanner.position > HOPELESS_LONGEST_LINES * max(limits.line_bytes, BATCH_CHARACTERS)
         hopeless = not found.skipped and (far or unusable >= HOPELESS_LINES)
         if hopeless or (self.finished and unusable and (found.rejected or not found.skipped)):
@@ -157,7 +159,7 @@ class _Reading:
             outcomes: Iterable[Record | Rejected] = list(known.read(document))
         except Rejected as rejection:
             outcomes = [rejection]
-        self._findings.skipped += not outcomes and known.key != "otlp"
+        self._findings.skipped += not outcomes and known.key != "otlp"  # Spans come later.
         for outcome in outcomes:
             if isinstance(outcome, Rejected):
                 self._reject(Problem(line, outcome.field, outcome.reason))
@@ -175,6 +177,7 @@ class _Reading:
     def _finish(self) -> None:
         self.finished = True
         self._records["otlp"] += self._traces.release()
+        self._findings.skipped += self._traces.other_spans
         self._findings.unfinished_runs = len(self._runs.unfinished)
         if self._source.damaged:
             reason = "The compressed file is damaged or cut short here. The rest could not be read."

@@ -10,7 +10,7 @@ import click
 
 from attestation.ledger.memory import Ledger
 from attestation.ledger.times import FIRST_DAY, LAST_DAY
-from attestation.readers import Findings, Problem, UnreadableLog, read_log
+from attestation.readers import EmptyLog, Findings, Problem, UnreadableLog, read_log
 from attestation.readers.findings import counted
 from budgetui.catalog.book import PriceBook
 from budgetui.catalog.price_file import PriceFileError, read_price_file
@@ -117,6 +117,8 @@ class Logs:
                     self.ledger.add(batch.records)
                     problems += batch.problems
                     findings = batch.findings
+        except EmptyLog:
+            pass
         except UnreadableLog as error:
             if findings.records or not may_be_no_log:
                 raise InputError(f"{name}: {error}") from None

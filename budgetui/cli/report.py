@@ -98,6 +98,10 @@ def _print_months_and_routes(totals: list[Total]) -> None:
         for route, sums in _dearest_first(sums_by(totals, lambda row: row.route))
     ]
     print_table(["Requested", "Served", "Kind"], _FIGURES, routes)
+    if any(row.part == "session" for row in totals):
+        print_notes(
+            ["What a claude -p result reports beyond its logged calls is spend, but no further call."]
+        )
 
 
 def _cells(sums: Sums) -> tuple[str, ...]:

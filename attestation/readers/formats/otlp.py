@@ -78,6 +78,7 @@ class Traces:
         self._traces: dict[str, dict[str, _Held]] = {}
         self._held = 0
         self._unnamed = 0
+        self.other_spans = 0  # how many of those released were no calls
 
     @staticmethod
     def is_export(document: Json) -> bool:
@@ -101,7 +102,9 @@ class Traces:
         for trace in list(self._traces):
             spans = self._traces.pop(trace)
             self._held -= len(spans)
-            yield from _calls(spans)
+            calls = _calls(spans)
+            self.other_spans += len(spans) - len(calls)
+            yield from calls
             if self._held <= keep * 0.9:
                 return
 
