@@ -6,7 +6,16 @@ from django import forms
 from budgetui.catalog.price_file import PriceFileError, read_price_file
 from budgetui.catalog.providers import provider_id
 from budgetui.catalog.rates import STANDARD, TIER_BOUNDS
-from budgetui.catalog.terms import OWN_SERVICES, Alias, Discount, ExpectedRoute, OwnRate, Term, TermError
+from budgetui.catalog.terms import (
+    OWN_SERVICES,
+    Alias,
+    Discount,
+    ExpectedRoute,
+    OwnRate,
+    Term,
+    TermError,
+    check_new,
+)
 from budgetui.limits import limits
 from budgetui.spreadsheets import read_number
 
@@ -52,7 +61,7 @@ class TermForm(forms.Form):
     def clean(self) -> None:
         if not self.errors:
             try:
-                self.term = self.term_type(**self.cleaned_data)
+                self.term = check_new(self.term_type(**self.cleaned_data))
             except TermError as error:
                 self.add_error(error.field, str(error))
 
@@ -81,8 +90,10 @@ class RateForm(DatedForm):
         choices=[(bound, f"Above {bound:,} tokens" if bound else "Any") for bound in TIER_BOUNDS],
         coerce=int,
         required=False,
-        empty_value=0,
     )
+
+    def clean_above_tokens(self) -> int:
+        return self.cleaned_data["above_tokens"] or 0
 
 
 class DiscountForm(DatedForm):

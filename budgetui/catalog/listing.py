@@ -14,7 +14,9 @@ from budgetui.catalog.spelling import Spelling, normalise, parse
 _PRICED_LIKE = {"claude-mythos-5": "claude-fable-5", "claude-mythos-5.1": "claude-fable-5-1"}
 # Logs name these for any server that speaks their API.
 _API_SHAPES = ("openai", "anthropic")
-_RELEASE_STAGE = re.compile(r"-(preview|exp|beta)\b")
+# Other hosts use names such as `qwen3-32b`, which any local server might answer with too.
+_OWN_BARE_NAMES = ("groq", "voyageai")
+_RELEASE_STAGE = re.compile(r"-(preview|exp|beta|customtools)\b")
 # OpenRouter's variants that have a price of their own, and Ollama's tags for a local copy.
 _PRICED_APART = re.compile(r":(free|batch|extended|online|\d+(\.\d+)?b)")
 
@@ -49,9 +51,10 @@ def _only_seller(model: str) -> Entry | None:
     """An open model's price depends on its host, so its name must point to one."""
     name = normalise(model)
     sellers = [seller for seller in bundled().providers if name in _spelled_out(seller)]
-    if "openrouter" in sellers:
-        # Its names have an owner and no capitals, which tells them from Hugging Face's.
-        if "/" not in name or name != model.strip():
+    if "/" not in name:
+        sellers = [seller for seller in sellers if seller in _OWN_BARE_NAMES]
+    elif "openrouter" in sellers:
+        if name != model.strip():  # Its names have no capitals, which tells them from Hugging Face's.
             sellers.remove("openrouter")
         elif _spelled_out("openrouter")[name].id == name:
             sellers = ["openrouter"]

@@ -1,9 +1,11 @@
 """A team's terms as one CSV file, for the Prices page and for `--prices`."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import date
 from decimal import Decimal
+from difflib import get_close_matches
 from typing import Any
 
 from budgetui.catalog.providers import provider_id
@@ -18,6 +20,7 @@ from budgetui.catalog.terms import (
     Term,
     TermError,
     check_aliases,
+    check_new,
     type_name,
 )
 from budgetui.limits import LimitExceeded, limits
@@ -50,6 +53,7 @@ _COLUMNS = (
     Column("percent", "number", ("discount", "discount %", "percent off"), required=False),
 )
 _HEADER = [column.name for column in _COLUMNS]
+_ABOUT_MONEY = re.compile(r"input|output|cach|batch|search|discount|currency", re.IGNORECASE)
 _USED_BY = {
     "rate": {"model", "provider", "from", "until", *OWN_CHARGES, "service", "above_tokens"},
     "discount": {"provider", "from", "until", "percent"},
@@ -65,8 +69,9 @@ class PriceFileError(ValueError):
 def read_price_file(data: bytes) -> list[Term]:
     try:
         limits.check("table_bytes", len(data))
-        rows = read_table(data, _COLUMNS).rows
-        terms = _distinct(rows)
+        table = read_table(data, _COLUMNS)
+        _check_headings(table.other_headings)
+        terms = _distinct(table.rows)
         check_aliases(terms)
     except (SpreadsheetError, LimitExceeded, TermError) as error:
         raise PriceFileError(str(error)) from None
@@ -77,11 +82,21 @@ def write_price_file(terms: Iterable[Term]) -> bytes:
     return write_csv(_HEADER, ([cells.get(name) for name in _HEADER] for cells in map(_cells, terms)))
 
 
+def _check_headings(unknown: list[str]) -> None:
+    """Notes may stand beside the prices, but a column that was meant to count must not be passed over."""
+    for heading in unknown:
+        if _ABOUT_MONEY.search(heading) or get_close_matches(heading.lower(), _HEADER, cutoff=0.8):
+            raise SpreadsheetError(
+                f"The column “{heading[:60]}” is not understood. Remove it, or name it one of "
+                f"{', '.join(_HEADER)}. Rates are US dollars for a million tokens."
+            )
+
+
 def _distinct(rows: list[Row]) -> list[Term]:
     seen: dict[object, tuple[int, Term]] = {}
     for row in rows:
         try:
-            term = _term(row)
+            term = check_new(_term(row))
         except TermError as error:
             raise SpreadsheetError(str(error), row.line) from None
         line, earlier = seen.setdefault(term.subject, (row.line, term))

@@ -8,7 +8,8 @@ from budgetui.catalog.providers import COMMON_PROVIDERS, provider_id
 
 _MONTH, _DAY = r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _SNAPSHOT = re.compile(
-    rf"[-@](20\d\d-?{_MONTH}-?{_DAY}|{_MONTH}-20\d\d|{_MONTH}-?{_DAY}|2\d{_MONTH}|0\d\d)(?=$|[-:@])"
+    rf"[-@](20\d\d-?{_MONTH}-?{_DAY}|{_MONTH}-20\d\d|{_MONTH}-?{_DAY}|2\d{_MONTH}"
+    r"|(?<!davinci-)(?<!babbage-)0\d\d)(?=$|[-:@])"
 )
 _BEDROCK = re.compile(
     r"(?:(?:global|regional|us|us-gov|eu|apac|au|jp|ca|in)\.)?"

@@ -10,6 +10,7 @@ from datetime import date
 from decimal import Decimal
 
 from budgetui.catalog.names import resolve
+from budgetui.catalog.price_list import bundled
 from budgetui.catalog.rates import STANDARD, TIER_BOUNDS
 from budgetui.catalog.spelling import normalise
 
@@ -128,6 +129,13 @@ def type_name(term: Term) -> str:
 
 def aliases_in(terms: Iterable[Term]) -> dict[str, str]:
     return {normalise(term.name): normalise(term.model) for term in terms if isinstance(term, Alias)}
+
+
+def check_new(term: Term) -> Term:
+    """Refuses what would never apply. A term that is already stored must load whatever the list becomes."""
+    if isinstance(term, Discount) and term.provider and term.provider not in bundled().providers:
+        raise TermError("provider", f"The price list has no provider “{term.provider}”.")
+    return term
 
 
 def check_aliases(terms: Iterable[Term]) -> None:

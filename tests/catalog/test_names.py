@@ -70,6 +70,7 @@ gpt-5.1 gpt-5.10
 gpt-5.6 gpt-5.6-luna
 gpt-5.2-image gpt-5-image-2
 o1 o1-preview
+davinci davinci-002
 o3 o3-mini
 gpt-4o-mini ft:gpt-4o-mini-2024-07-18:acme::A1
 gpt-4o-mini gpt-4o-mini-2024-07-18.ft-0a1b
