@@ -2,7 +2,7 @@
 
 from datetime import date
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from django.db import OperationalError
 from django.http import HttpRequest
@@ -17,6 +17,7 @@ from attestation.ledger.times import FIRST_DAY, LAST_DAY
 from attestation.models import Upload
 from attestation.queries.gate import gate, gate_settings
 from attestation.queries.totals import totals
+from attestation.schemas import Days, Money, answers
 from attestation.storage import uploads
 from budgetui.catalog.names import Kind
 from budgetui.teams import audit
@@ -24,12 +25,6 @@ from budgetui.teams.keys import any_key, key_of, read_key, team_of, upload_key, 
 from budgetui.teams.models import Topic
 
 router = Router(tags=["Calls"])
-
-Money = Annotated[str, Field(description="US dollars, as a decimal string", examples=["412.18"])]
-
-
-class Refusal(Schema):
-    detail: Any
 
 
 class UploadProblem(Schema):
@@ -83,11 +78,6 @@ class GateState(Schema):
     message: str
 
 
-class Days(Schema):
-    first: date | None = Field(None, alias="from")
-    last: date | None = Field(None, alias="to")
-
-
 class GateChoices(Schema):
     """What is left out comes from the team's settings."""
 
@@ -96,11 +86,7 @@ class GateChoices(Schema):
     strict: bool | None = None
 
 
-def _answers(answers: dict[int, type[Schema]], *refusals: int) -> dict[int, type[Schema]]:
-    return answers | dict.fromkeys((401, 403, 422, *refusals), Refusal)
-
-
-@router.post("/uploads", auth=upload_key, response=_answers({202: UploadState}, 400, 413, 507))
+@router.post("/uploads", auth=upload_key, response=answers({202: UploadState}, 400, 413, 507))
 def upload_log(request: HttpRequest, file: File[UploadedFile], date: Form[date | None] = None) -> Any:
     """Queue a log. `date` dates records that have no time. Sending a file again adds nothing."""
     if date and not FIRST_DAY <= date <= LAST_DAY:
@@ -112,13 +98,13 @@ def upload_log(request: HttpRequest, file: File[UploadedFile], date: Form[date |
     return Status(202, upload)
 
 
-@router.get("/uploads/{int:id}", auth=any_key, response=_answers({200: UploadState}, 404))
+@router.get("/uploads/{int:id}", auth=any_key, response=answers({200: UploadState}, 404))
 def get_upload(request: HttpRequest, id: int) -> Upload:
     """Once the status is `done`, reports include the upload."""
     return get_object_or_404(Upload, team=team_of(request), pk=id)
 
 
-@router.delete("/uploads/{int:id}", auth=write_key, response=_answers({202: UploadState}, 404))
+@router.delete("/uploads/{int:id}", auth=write_key, response=answers({202: UploadState}, 404))
 def delete_upload(request: HttpRequest, id: int) -> Any:
     """Remove the calls that no other upload holds. Once that is finished, the upload is not found."""
     upload = get_object_or_404(Upload, team=team_of(request), pk=id)
@@ -127,7 +113,7 @@ def delete_upload(request: HttpRequest, id: int) -> Any:
     return Status(202, upload)
 
 
-@router.get("/report", auth=read_key, response=_answers({200: Report}))
+@router.get("/report", auth=read_key, response=answers({200: Report}))
 def get_report(request: HttpRequest, days: Query[Days]) -> dict[str, Any]:
     """Days are the team's, and both are included. The default is all time."""
     if days.first and days.last and days.first > days.last:
@@ -135,7 +121,7 @@ def get_report(request: HttpRequest, days: Query[Days]) -> dict[str, Any]:
     return report(totals(team_of(request), Filter(first=days.first, last=days.last)))
 
 
-@router.get("/gate", auth=read_key, response=_answers({200: GateState}))
+@router.get("/gate", auth=read_key, response=answers({200: GateState}))
 def get_gate(request: HttpRequest, choices: Query[GateChoices]) -> dict[str, Any]:
     """Whether the share of the newest calls that drifted is within the threshold."""
     team = team_of(request)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date, tzinfo
 from decimal import Decimal
 from functools import lru_cache
+from itertools import groupby
 from operator import mul
 from typing import NamedTuple
 
@@ -183,6 +184,18 @@ class Pricing:
         tally = Tally(zone)
         tally.add([call])
         return [self.total(bucket, counts) for bucket, counts in tally.counts.items()]
+
+    def change_days(self, buckets: Iterable[Bucket]) -> list[date]:
+        """The first of these buckets' UTC days, and each later one on which a price differs."""
+        days, kinds = set(), set()
+        for bucket in buckets:
+            days.add(bucket.utc_day)
+            kinds.add((bucket.shape, bucket.tier, bucket.clock))
+
+        def quotes(day: date) -> list[_Quote]:
+            return [self._terms(shape, day, tier, clock)[2] for shape, tier, clock in kinds]
+
+        return [next(alike) for _, alike in groupby(sorted(days), key=quotes)]
 
     def _look_up(
         self, shape: Shape, day: date, tier: int, clock: int | None

@@ -41,7 +41,7 @@ def _content(record: Record) -> str:
 
 
 def identity(record: Record) -> str:
-    if record.id is not None and _is_unique(record.id):
+    if record.id is not None and (len(record.id) >= _SURELY_UNIQUE or _is_unique(record.id)):
         return record.id
     if _is_anonymous(record):
         return _JOIN.join((record.id or "", _content(record), str(record.occurrence)))

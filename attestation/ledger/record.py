@@ -1,6 +1,7 @@
 """What a log says about one call. A call is the merge of all its records, and has the same type.
 
-Records are stored as JSON arrays in the order of these fields, so a new field goes last, with a default.
+Records are stored as JSON without their defaults, so a field's name and default never change, and a new
+field goes last.
 """
 
 from decimal import Decimal
@@ -13,8 +14,18 @@ MAX_CHARGE = Decimal(10**6)
 # What a piece of spend is. Only "call" counts as a call.
 Part = Literal["call", "advisor", "compaction", "declined", "session"]
 
+# The keys that nearly every stored call has.
+_STORED_AS = {
+    "requested": "r",
+    "served": "s",
+    "usage": "u",
+    "input": "i",
+    "output": "o",
+    "cache_unknown": "c",
+}
 
-class Usage(Struct, frozen=True, gc=False, array_like=True, omit_defaults=True):
+
+class Usage(Struct, frozen=True, gc=False, omit_defaults=True, rename=_STORED_AS):
     """Counts that never overlap: `input` is uncached text, and `output` includes reasoning."""
 
     input: int = 0
@@ -50,7 +61,7 @@ class Extra(Struct, frozen=True, gc=False, array_like=True):
     usage: Usage
 
 
-class Record(Struct, gc=False, array_like=True, omit_defaults=True):
+class Record(Struct, gc=False, omit_defaults=True, rename=_STORED_AS):
     id: str | None = None
     at: int | None = None  # microseconds since 1970 in UTC; None until a time is assigned
     requested: str | None = None

@@ -3,16 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date
+from functools import cache
 from itertools import islice
 from operator import sub
 
 from attestation.ledger.costs import Total
 from attestation.ledger.filters import UNPRICED, Filter
+from attestation.ledger.sums import Sums, sums_by
 from attestation.ledger.tags import OTHER, UNTAGGED, VERSION, profile_and_version, tags_of
 from attestation.ledger.tally import Bucket, Tally
 from attestation.models import DayTotal, Tag
 from attestation.queries.selection import Selection
-from attestation.storage.totals import Counted, read_totals
+from attestation.storage.totals import Counted, read_in_periods, read_totals
 from budgetui.teams.models import Team
 
 EVERYTHING = Filter()
@@ -21,17 +23,18 @@ EVERYTHING = Filter()
 def totals(team: Team, where: Filter = EVERYTHING, by_tag: str | None = None) -> list[Total]:
     """With `by_tag`, rows are split by that tag's value, UNTAGGED and OTHER among them."""
     selection = Selection(team, where)
-    route = selection.pricing.route
-    admitted: dict[object, bool] = {}
-    rows = []
-    for bucket, counts in _counted(selection, by_tag):
-        shape = bucket.shape
-        if shape not in admitted:
-            admitted[shape] = where.admits(shape, route(shape.requested, shape.served))
-        if admitted[shape]:
-            rows.append((bucket, counts))
-    priced = selection.pricing.totals(rows)
-    return [total for total in priced if not total.priced] if where.only == UNPRICED else priced
+    return _priced(selection, _counted(selection, by_tag))
+
+
+def sums_by_tag(team: Team, key: str, where: Filter = EVERYTHING) -> dict[str, Sums]:
+    """The sums of each value. The database adds up the days between price changes, since a key's
+    hundreds of values may each have a row on every day."""
+    if where.tags or where.id is not None or where.upload is not None:
+        return sums_by(totals(team, where, key), lambda total: total.tag)
+    selection = Selection(team, where)
+    starts = selection.pricing.change_days(row[0] for row in read_totals(team, selection.stored_totals("")))
+    rows = read_in_periods(team, selection.stored_totals("", key), starts) if starts else ()
+    return sums_by(_priced(selection, _with_untagged(rows, key)), lambda total: total.tag)
 
 
 def version_totals(team: Team, profile: str, where: Filter = EVERYTHING) -> dict[int, list[Total]]:
@@ -56,6 +59,13 @@ def day_span(team: Team) -> tuple[date, date] | None:
     return (first, last) if first and last else None
 
 
+def _priced(selection: Selection, counted: Iterable[Counted]) -> list[Total]:
+    where, route = selection.where, selection.pricing.route
+    admits = cache(lambda shape: where.admits(shape, route(shape.requested, shape.served)))
+    priced = selection.pricing.totals(row for row in counted if admits(row[0].shape))
+    return [total for total in priced if not total.priced] if where.only == UNPRICED else priced
+
+
 def _counted(selection: Selection, by_tag: str | None) -> Iterable[Counted]:
     """Stored totals answer for one tag key at a time. Anything finer is counted from the calls."""
     where = selection.where
@@ -64,19 +74,19 @@ def _counted(selection: Selection, by_tag: str | None) -> Iterable[Counted]:
         return _from_calls(selection, by_tag)
     if not keys:
         return read_totals(selection.team, selection.stored_totals(""))
-    if not where.tags:
-        return _with_untagged(selection, keys.pop())
-    [(key, value)] = where.tags
-    if value == UNTAGGED:
-        return [row for row in _with_untagged(selection, key) if row[0].tag_value == UNTAGGED]
+    key = keys.pop()
+    value = dict(where.tags).get(key)
+    if value is None or value == UNTAGGED:
+        rows = _with_untagged(read_totals(selection.team, selection.stored_totals("", key)), key)
+        return [row for row in rows if value in (None, row[0].tag_value)]
     if selection.label(key, value) != value:
         return _from_calls(selection, by_tag)
     return read_totals(selection.team, selection.stored_totals(key).filter(tag_value=value))
 
 
-def _with_untagged(selection: Selection, key: str) -> list[Counted]:
+def _with_untagged(counted: Iterable[Counted], key: str) -> list[Counted]:
     """Untagged calls are what is left of all calls, so a key that appears late needs no rebuild."""
-    rows = list(read_totals(selection.team, selection.stored_totals("", key)))
+    rows = list(counted)
     untagged = {bucket[2:]: counts for bucket, counts in rows if not bucket.tag_key}
     tagged = [(bucket, counts) for bucket, counts in rows if bucket.tag_key]
     for bucket, counts in tagged:

@@ -84,7 +84,8 @@ def _into(model: type[Model], columns: Sequence[str]) -> str:
 
 @lru_cache(maxsize=16)
 def _statement(into: str, width: int, rows: int, conflict: str) -> str:
-    return f"INSERT INTO {into} VALUES " + ",".join([f"({','.join('?' * width)})"] * rows) + conflict
+    # OR FAIL spares SQLite a journal for each statement. Any error rolls the whole batch back.
+    return f"INSERT OR FAIL INTO {into} VALUES " + ",".join([f"({','.join('?' * width)})"] * rows) + conflict
 
 
 def _insert_values(into: str, width: int, rows: Iterable[Row], conflict: str) -> None:
@@ -96,8 +97,7 @@ def _insert_values(into: str, width: int, rows: Iterable[Row], conflict: str) ->
 
 
 def _copy(into: str, rows: Iterable[Row]) -> None:
-    with connection.cursor() as cursor, connection.wrap_database_errors:
-        copying = cursor.copy(f"COPY {into} FROM STDIN")
-        with copying as copy:
-            for row in rows:
-                copy.write_row(row)
+    statement = f"COPY {into} FROM STDIN"
+    with connection.cursor() as cursor, connection.wrap_database_errors, cursor.copy(statement) as copy:
+        for row in rows:
+            copy.write_row(row)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
+from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, Sum, Value, When
 
-from attestation.ledger.shapes import Shape
 from attestation.ledger.tally import COUNTS, Bucket, Tally
 from attestation.models import DayTotal
 from attestation.models.totals import NO_CLOCK
@@ -41,9 +41,21 @@ def on_utc_days(totals: QuerySet[DayTotal], first: date, last: date) -> QuerySet
 
 
 def read_totals(team: Team, totals: QuerySet[DayTotal]) -> Iterator[Counted]:
-    rows = list(totals.values_list(*_KEY, *COUNTS))
-    # Read second, so that it holds the shapes of a batch that was committed in between.
-    shapes: dict[int, Shape] = stored_shapes(team)
+    return _counted(team, list(totals.values_list(*_KEY, *COUNTS)))
+
+
+def read_in_periods(team: Team, totals: QuerySet[DayTotal], starts: Sequence[date]) -> Iterator[Counted]:
+    """The totals summed over the periods that begin on these UTC days, and dated by those days."""
+    later = (When(utc_day__gte=start, then=Value(start)) for start in reversed(starts[1:]))
+    periods = totals.annotate(period=Case(*later, default=Value(starts[0])))
+    grouped = periods.values_list("tag_key", "period", "tag_value", "shape_id", "tier", "clock")
+    sums = grouped.annotate(**{f"all_{name}": Sum(name) for name in COUNTS})
+    return _counted(team, [(key, day, value, day, *rest) for key, day, value, *rest in sums])
+
+
+def _counted(team: Team, rows: list[Any]) -> Iterator[Counted]:
+    # Read after the rows, so that it has the shapes of a batch that was committed in between.
+    shapes = stored_shapes(team)
     for key, day, value, utc_day, shape, tier, clock, *counts in rows:
         if shape in shapes:
             clock = None if clock == NO_CLOCK else clock

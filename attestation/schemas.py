@@ -1,0 +1,23 @@
+"""What the API's routes about calls, bills and budgets have in common."""
+
+from datetime import date
+from typing import Annotated, Any
+
+from ninja import Field, Schema
+
+Money = Annotated[str, Field(description="US dollars, as a decimal string", examples=["412.18"])]
+
+
+class Refusal(Schema):
+    detail: Any
+
+
+class Days(Schema):
+    first: date | None = Field(None, alias="from")
+    last: date | None = Field(None, alias="to")
+
+
+def answers(successes: dict[int, Any], *refusals: int) -> dict[int, Any]:
+    return successes | dict.fromkeys((401, 403, 422, *refusals), Refusal)
+
+

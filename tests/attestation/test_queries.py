@@ -1,0 +1,151 @@
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+
+from attestation.ledger.filters import Filter
+from attestation.ledger.sums import Sums, sums_by
+from attestation.ledger.tags import OTHER, UNTAGGED
+from attestation.models import DayTotal
+from attestation.queries import selection
+from attestation.queries.calls import call_by_pk, newest_call_time, page_of_calls, uploads_holding
+from attestation.queries.totals import day_span, sums_by_tag, tag_keys, totals, version_totals
+from attestation.storage import uploads
+from attestation.storage.recounting import wrong_days
+from budgetui.limits import limits
+from tests.attestation.logs import ingest, line
+
+CACHED = {"input_tokens": 10, "output_tokens": 10, "cache_read_input_tokens": 90}
+
+
+def on(day, name, **changes):
+    return line(at=f"2026-11-{day:02}T12:00:00Z", requestId=name, **changes)
+
+
+def listed(team, where):
+    return "".join(call.record.id for call in page_of_calls(team, where).calls)
+
+
+@pytest.fixture
+def stored(team, monkeypatch):
+    monkeypatch.setattr(limits, "tag_values", 2)
+    ingest(team, [on(1, "a", tags={"user": "ann", "app": "web"}), on(2, "b", tags={"user": "bo"})])
+    return ingest(
+        team,
+        [
+            on(2, "b"),
+            on(3, "c", servedModel="acme-7", tags={"user": 'cy "50%"', "app": "web"}),
+            on(5, "d", requestedModel=None, usage=CACHED, profile="low", profileVersion=2),
+            on(6, "e", requestedModel="GPT-4o", servedModel="gpt-4o-2024-08-06", tags={"user": "Ann"}),
+        ],
+    )
+
+
+@pytest.mark.parametrize(
+    ("where", "ids"),
+    [
+        (Filter(), "edcba"),
+        (Filter(first=date(2026, 11, 2), last=date(2026, 11, 5)), "dcb"),
+        (Filter(first=date(2026, 11, 3), last=date(2026, 11, 3), utc=True), "c"),
+        (Filter(model="gpt-4o"), "e"),
+        (Filter(model="claude-opus-4-8"), "dba"),
+        (Filter(requested=""), "d"),
+        (Filter(requested="claude-fable-5", served="acme-7"), "c"),
+        (Filter(kind="substituted"), "cba"),
+        (Filter(only="unpriced"), "c"),
+        (Filter(only="cache_unknown"), "ecba"),
+        (Filter(id=" b "), "b"),
+        (Filter(id="b", kind="same"), ""),
+        (Filter(tags=(("user", "ann"),)), "a"),
+        (Filter(tags=(("user", 'cy "50%"'),)), "c"),
+        (Filter(tags=(("user", OTHER),)), "ec"),
+        (Filter(tags=(("user", UNTAGGED),)), "d"),
+        (Filter(tags=(("user", "nobody"),)), ""),
+        (Filter(tags=(("user", "ann"), ("app", "web"))), "a"),
+        (Filter(tags=(("profile", "low"),)), "d"),
+    ],
+)
+def test_the_list_and_the_totals_agree_on_a_filter(team, stored, where, ids):
+    assert listed(team, where) == ids
+    parts = [part for call in page_of_calls(team, where).calls for part in call.parts]
+    assert Sums.of(totals(team, where)) == Sums.of(parts)
+
+
+@pytest.mark.parametrize("few", [0, 100])
+def test_an_uploads_calls_include_those_that_it_shares(team, other_team, stored, monkeypatch, few):
+    monkeypatch.setattr(selection, "_FEW_CALLS", few)
+    assert listed(team, Filter(upload=stored.pk)) == "edcb"
+    assert Sums.of(totals(team, Filter(upload=stored.pk))).calls == 4
+    assert listed(other_team, Filter(upload=stored.pk)) == ""
+
+
+@pytest.mark.parametrize("where", [Filter(), Filter(kind="substituted"), Filter(upload=0)])
+def test_pages_lead_both_ways_through_calls_of_one_moment(team, where):
+    upload = ingest(team, [*(line() for _ in range(8)), on(1, "a"), on(20, "b"), on(9, "c", servedModel=None)])
+    where = Filter(upload=upload.pk) if where.upload == 0 else where
+    whole = [call.pk for call in page_of_calls(team, where).calls]
+    pages = [page_of_calls(team, where, size=3)]
+    while pages[-1].older:
+        pages.append(page_of_calls(team, where, older_than=pages[-1].older, size=3))
+    assert [call.pk for page in pages for call in page.calls] == whole
+    assert [page_of_calls(team, where, newer_than=page.newer, size=3) for page in pages[1:]] == pages[:-1]
+    assert pages[0].newer is None
+    assert page_of_calls(team, where, older_than="nonsense", size=3) == pages[0]
+
+
+def test_one_call_shows_its_arithmetic_and_its_uploads(team, other_team, stored):
+    [found] = page_of_calls(team, Filter(id="b")).calls
+    call = call_by_pk(team, found.pk)
+    assert [(each.model, each.label, each.quantity, each.rate) for each in call.estimated_lines] == [
+        ("claude-fable-5", "Input", 100_000, 10),
+        ("claude-fable-5", "Output", 10_000, 50),
+    ]
+    assert [each.dollars for each in call.actual_lines] == [Decimal("0.5"), Decimal("0.25")]
+    assert (call.tags, uploads_holding(team, call.pk).count()) == ({"user": "bo"}, 2)
+    assert call_by_pk(other_team, found.pk) is None
+
+
+def test_a_tags_values_add_up_to_the_whole(team, stored):
+    calls = {value: sums.calls for value, sums in sums_by_tag(team, "user").items()}
+    assert calls == {"ann": 1, "bo": 1, OTHER: 2, UNTAGGED: 1}
+    on_the_web = sums_by_tag(team, "user", Filter(tags=(("app", "web"),)))
+    assert {value: sums.calls for value, sums in on_the_web.items()} == {"ann": 1, OTHER: 1}
+    assert tag_keys(team) == ["app", "profile", "user"]
+
+
+def test_sums_by_tag_follow_a_change_of_price(team):
+    o3 = {"requestedModel": "o3", "servedModel": "o3"}
+    days = ["2025-06-08", "2025-06-09", "2025-07-09"]
+    ingest(team, [line(at=f"{day}T00:00:00Z", tags=tags, **o3) for day in days for tags in ({"a": "b"}, None)])
+    sums = sums_by_tag(team, "a")
+    assert sums["b"].actual == sums[UNTAGGED].actual == Decimal("3.08")
+    assert sums == sums_by(totals(team, by_tag="a"), lambda total: total.tag)
+
+
+def test_a_tag_with_endless_values_does_not_swamp_the_totals(team, run_jobs, monkeypatch):
+    monkeypatch.setattr(limits, "tag_values", 10)
+    first = ingest(team, [line(tags={"user": f"u{number}"}) for number in range(10)])
+    ingest(team, [line(tags={"user": f"u{number}"}) for number in range(10, 300)])
+    assert DayTotal.objects.count() == 1 + 10 + 1
+
+    uploads.delete(first)
+    ingest(team, [line(tags={"user": "u299"})])
+    assert Sums.of(totals(team, Filter(tags=(("user", "u299"),)))).calls == 2
+    assert wrong_days(team) == []
+
+
+def test_versions_compare_estimated_with_counted_tokens(team):
+    def shaped(profile, version):
+        return line(profile=profile, profileVersion=version, estimatedTokens=95, usage=CACHED)
+
+    ingest(team, [shaped("low", 1), shaped("low", 2), shaped("low", 2), shaped("low v2", 3), line()])
+    versions = version_totals(team, "low")
+    assert list(versions) == [1, 2]
+    assert [(row.calls, row.estimated_tokens, row.usage.prompt_tokens) for row in versions[2]] == [(2, 190, 200)]
+
+
+def test_the_span_of_days_and_the_newest_logged_time(team):
+    assert (day_span(team), newest_call_time(team)) == (None, None)
+    ingest(team, [on(3, "a"), line(at=None)], day=date(2026, 11, 9))
+    assert day_span(team) == (date(2026, 11, 3), date(2026, 11, 9))
+    assert newest_call_time(team, logged_only=True) == datetime(2026, 11, 3, 12, tzinfo=UTC)
