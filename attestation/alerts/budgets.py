@@ -4,17 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from urllib.parse import urlencode
-
-from django.urls import reverse
 
 from attestation.alerts.models import Budget
-from attestation.ledger.costs import Total
 from attestation.ledger.filters import Filter
 from attestation.ledger.sums import Sums
 from attestation.queries.totals import totals
 from attestation.reports.analysis.forecast import Forecast, forecast, history_start
 from attestation.reports.analysis.months import Month
+from attestation.reports.selection import Selection
 from budgetui.teams.models import Team
 
 NEARLY_SPENT = Decimal("0.8")
@@ -59,15 +56,15 @@ class Standing:
 
     @property
     def calls_path(self) -> str:
-        query = {"from": self.month.first, "to": self.month.last, "tag": self.budget.tag}
-        address = reverse("reports:calls", args=[self.budget.team.slug])
-        return f"{address}?{urlencode({name: value for name, value in query.items() if value})}"
+        return Selection(
+            self.budget.team, _calls(self.budget, self.month.first, self.month.last), ""
+        ).calls_url
 
 
 def standing(budget: Budget) -> Standing:
     today = budget.team.today()
     month = Month.of(today)
-    rows = _totals(budget, history_start(today), month.last)
+    rows = totals(budget.team, _calls(budget, history_start(today), month.last))
     spend: dict[date, Decimal] = defaultdict(Decimal)
     for row in rows:
         spend[row.day] += row.actual
@@ -81,9 +78,10 @@ def standings(team: Team) -> list[Standing]:
 def remaining_share(budget: Budget) -> float:
     """How much of this month's budget is left, from 0 to 1."""
     month = Month.of(budget.team.today())
-    return Standing(budget, month, Sums.of(_totals(budget, month.first, month.last)), None).remaining_share
+    rows = totals(budget.team, _calls(budget, month.first, month.last))
+    return Standing(budget, month, Sums.of(rows), None).remaining_share
 
 
-def _totals(budget: Budget, first: date, last: date) -> list[Total]:
+def _calls(budget: Budget, first: date, last: date) -> Filter:
     tags = ((budget.tag_key, budget.tag_value),) if budget.tag_key else ()
-    return totals(budget.team, Filter(first=first, last=last, tags=tags))
+    return Filter(first=first, last=last, tags=tags)

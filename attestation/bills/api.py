@@ -1,3 +1,127 @@
-from ninja import Router
+"""The API's routes for bills, and for checking them against the logs."""
 
-router = Router()
+from datetime import date, datetime
+from typing import Annotated, Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Field, File, Form, Query, Router, Schema, Status, UploadedFile
+from ninja.errors import HttpError
+
+from attestation.bills.check import Scope, check_bills
+from attestation.bills.comparison.causes import Cause
+from attestation.bills.comparison.summary import LeftOut, Sums
+from attestation.bills.models import Bill
+from attestation.bills.readers.statement import UnreadableBill
+from attestation.bills.storage import accept_bills, delete_bill
+from attestation.bills.wording import describe
+from attestation.ledger.money import as_text
+from attestation.schemas import Days, Money, answers
+from budgetui.spreadsheets import DayOrder
+from budgetui.teams.keys import key_of, read_key, team_of, write_key
+
+router = Router(tags=["Bills"])
+
+
+class BillState(Schema):
+    id: int
+    name: str
+    source: str
+    account: str
+    first_day: date
+    last_day: date
+    total: Money
+    uploaded_at: datetime
+
+
+class BillChoices(Schema):
+    provider: Annotated[str, Field(max_length=100, description="For a plain CSV that names none")] = ""
+    account: Annotated[str, Field(max_length=100, description="Bills of different accounts add up")] = ""
+    day_order: DayOrder | None = None
+
+
+class CauseShare(Schema):
+    cause: Cause
+    amount: Money
+    detail: str
+
+
+class BilledFigures(Schema):
+    calls: int
+    unpriced_calls: int
+    estimated: Money
+    actual: Money
+    billed: Money
+    difference: Money
+    causes: list[CauseShare] = Field(description="They add up to the difference: billed less actual")
+
+
+class BilledRow(BilledFigures):
+    day: date
+    provider: str
+    model: str
+
+
+class UncomparedDays(Schema):
+    provider: str
+    days: list[date]
+    amount: Money
+
+
+class BillCheck(BilledFigures):
+    rows: list[BilledRow]
+    without_logs: list[UncomparedDays]
+    without_bill: list[UncomparedDays]
+
+
+@router.post("/bills", auth=write_key, response=answers({201: list[BillState]}, 400, 413))
+def upload_bills(request: HttpRequest, file: File[list[UploadedFile]], choices: Form[BillChoices]) -> Any:
+    """Send `file` once for each file or page. Sending a bill again changes nothing."""
+    try:
+        saved = accept_bills(team_of(request), file, key_of(request), **choices.model_dump())
+    except UnreadableBill as error:
+        raise HttpError(422, str(error)) from None
+    return Status(201, [bill for bill, _ in saved])
+
+
+@router.get("/bills", auth=read_key, response=answers({200: list[BillState]}))
+def list_bills(request: HttpRequest) -> QuerySet[Bill]:
+    """Newest first."""
+    return Bill.objects.filter(team=team_of(request))
+
+
+@router.get("/bills/check", auth=read_key, response=answers({200: BillCheck}))
+def get_bill_check(request: HttpRequest, days: Query[Days]) -> dict[str, Any]:
+    """Estimated, actual and billed over the UTC days that bills and logs both cover."""
+    check = check_bills(team_of(request), Scope(days.first, days.last))
+    rows = [
+        {"day": cell.day, "provider": cell.provider, "model": cell.label, **_figures(Sums([(cell, shares)]))}
+        for cell, shares in check.sums.explained
+    ]
+    return {
+        **_figures(check.sums),
+        "rows": rows,
+        "without_logs": list(map(_uncompared, check.without_logs)),
+        "without_bill": list(map(_uncompared, check.without_bill)),
+    }
+
+
+@router.delete("/bills/{int:id}", auth=write_key, response=answers({204: None}, 404))
+def remove_bill(request: HttpRequest, id: int) -> Any:
+    """Days that it had taken over from an older bill go back to that one."""
+    delete_bill(get_object_or_404(Bill, team=team_of(request), pk=id), key_of(request))
+    return Status(204, None)
+
+
+def _figures(sums: Sums) -> dict[str, Any]:
+    money = {name: as_text(getattr(sums, name)) for name in ("estimated", "actual", "billed", "difference")}
+    causes = [
+        {"cause": reason.cause, "amount": as_text(reason.amount), "detail": describe(reason)}
+        for reason in sums.reasons
+    ]
+    return {"calls": sums.calls, "unpriced_calls": sums.unpriced_calls, **money, "causes": causes}
+
+
+def _uncompared(part: LeftOut) -> dict[str, Any]:
+    return {"provider": part.provider, "days": part.days, "amount": as_text(part.amount)}

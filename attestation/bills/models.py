@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 from django.db import models
 from django.utils import timezone
 
@@ -25,6 +27,10 @@ class Bill(TeamOwned):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def amount(self) -> Decimal:
+        return Decimal(self.total)
 
 
 class BillLine(TeamOwned):

@@ -1,4 +1,10 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from attestation.bills import views
 
 app_name = "bills"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("bills/", views.bills, name="list"),
+    path("bills/check.csv", views.export, name="export"),
+    path("bills/<int:pk>/delete/", views.delete, name="delete"),
+]

@@ -93,7 +93,7 @@ def test_a_day_with_few_of_its_calls_is_unlogged_traffic():
 
 
 def test_an_unpriced_model_takes_the_provider_that_billed_it():
-    rows = [logged(1, 0, "acme-7b", provider="", unpriced_calls=100)]
+    rows = [logged(1, 0, "acme-7b", provider="", unpriced=True)]
     assert causes([billed(1, 3, "acme-7b")], rows) == {"unpriced": 3}
 
 

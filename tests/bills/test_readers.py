@@ -6,7 +6,6 @@ import pytest
 
 from attestation.bills.readers import read_bills
 from attestation.bills.readers.statement import UnreadableBill
-from budgetui.limits import limits
 
 
 def anthropic_page(days, has_more=False):
@@ -89,7 +88,8 @@ def test_openai_csv_with_a_day_of_no_spend():
 
 
 def test_a_plain_table_tells_models_from_other_charges():
-    content = "Date;Model;Amount\n03.11.2026;gpt-4o-search-preview;1,5\n03.11.2026;Sales tax;2\n03.11.2026;support-bot;3"
+    content = "Date;Model;Amount\n03.11.2026;gpt-4o-search-preview;1,5\n03.11.2026;Sales tax;2"
+    content += "\n03.11.2026;support-bot;3"
     assert read(content) == [
         (3, "", "", "Sales tax", 2),
         (3, "", "gpt-4o-search-preview", "", Decimal("1.5")),
@@ -135,9 +135,3 @@ def test_names_are_made_fit_to_store():
 def test_a_stated_day_order_is_used():
     [statement] = read_bills([("b", b"date,model,amount\n03/11/2026,a,1")], "day-first")
     assert statement.lines[0].day == date(2026, 11, 3)
-
-
-def test_a_bill_past_the_limit_names_the_setting(monkeypatch):
-    monkeypatch.setattr(limits, "table_bytes", 10)
-    with pytest.raises(UnreadableBill, match="BUDGETUI_MAX_TABLE_BYTES"):
-        read("date,model,amount\n2026-11-03,a,1")

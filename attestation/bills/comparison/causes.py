@@ -52,7 +52,7 @@ def _shares(cell: Cell, steady: SteadyRatio | None, usual_calls: float) -> Itera
         return
     if steady and cell.actual and cell.billed:
         cause = Cause.DISCOUNT if steady.ratio < 1 else Cause.SURCHARGE
-        if steady.fits(cell) and not cell.unpriced_calls:
+        if steady.fits(cell) and not cell.incomplete:
             yield Share(cell, cause, rest, steady)
             return
         if not (cell.is_item or agrees(cell)):
@@ -68,7 +68,7 @@ def _cause(cell: Cell, amount: Decimal, usual_calls: float) -> Cause:
         return Cause.OTHER_CHARGES
     if not cell.logged:
         return Cause.UNLOGGED if amount > 0 else Cause.OTHER_CHARGES
-    if amount > 0 and cell.unpriced_calls:
+    if amount > 0 and cell.incomplete:
         return Cause.UNPRICED
     if abs(amount) <= rounding(cell):
         return Cause.ROUNDING

@@ -22,9 +22,10 @@ class Logged:
     provider: str
     model: str
     calls: int = 0
-    unpriced_calls: int = 0
+    unpriced: bool = False
     vague_calls: int = 0
     """Priced calls whose log leaves out the cache, or all usage."""
+    undated_calls: int = 0
     estimated: Decimal = ZERO
     actual: Decimal = ZERO
     searches: Decimal = ZERO
@@ -64,7 +65,12 @@ class Cell:
 
     @property
     def unpriced_calls(self) -> int:
-        return sum(row.unpriced_calls for row in self.logged)
+        return sum(row.calls for row in self.logged if row.unpriced)
+
+    @property
+    def incomplete(self) -> bool:
+        """Whether `actual` leaves out work that has no price, an advisor's included."""
+        return any(row.unpriced for row in self.logged)
 
 
 @dataclass(frozen=True)

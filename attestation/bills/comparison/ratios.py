@@ -66,7 +66,7 @@ class SteadyRatios:
 
 
 def _is_evidence(cell: Cell) -> bool:
-    comparable = not (cell.is_item or cell.unpriced_calls)
+    comparable = not (cell.is_item or cell.incomplete)
     return comparable and cell.billed > 0 and cell.actual >= _EVIDENCE * rounding(cell)
 
 

@@ -27,6 +27,11 @@ class Reason:
     def amount(self) -> Decimal:
         return self.above - self.below
 
+    @property
+    def size(self) -> Decimal:
+        """What is billed above and below the logs, without cancelling."""
+        return self.above + self.below
+
     @cached_property
     def above(self) -> Decimal:
         return sum((share.amount for share in self.shares if share.amount > 0), ZERO)
@@ -86,13 +91,12 @@ class Sums:
 
     @cached_property
     def reasons(self) -> list[Reason]:
-        """Largest first, where what is billed above and below do not cancel."""
         groups: dict[tuple[Cause, SteadyRatio | None], list[Share]] = defaultdict(list)
         for _, shares in self.explained:
             for share in shares:
                 groups[share.cause, share.steady].append(share)
         reasons = [Reason(cause, steady, shares) for (cause, steady), shares in groups.items()]
-        return sorted(reasons, key=lambda reason: reason.above + reason.below, reverse=True)
+        return sorted(reasons, key=lambda reason: reason.size, reverse=True)
 
     @property
     def unexplained(self) -> Reason:

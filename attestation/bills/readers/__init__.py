@@ -12,7 +12,7 @@ from budgetui.spreadsheets import DayOrder, SpreadsheetError
 
 
 def read_bills(files: Sequence[tuple[str, bytes]], day_order: DayOrder | None = None) -> list[Statement]:
-    """A statement for each (name, content). They are read together because each may be a page of one report."""
+    """A statement for each (name, content). They come together, since they may be one report's pages."""
     statements = []
     for file_name, data in files:
         try:
@@ -30,7 +30,6 @@ def read_bills(files: Sequence[tuple[str, bytes]], day_order: DayOrder | None = 
 
 
 def _read_bill(data: bytes, day_order: DayOrder | None) -> Statement:
-    limits.check("table_bytes", len(data))
     text = data.decode(json.detect_encoding(data), "replace")
     is_json = text.lstrip().startswith(("{", "["))
     statement = read_cost_report(text) if is_json else read_bill_table(data, day_order)

@@ -1,0 +1,72 @@
+"""Bills for the demo's calls, which differ from them in ways that the check can mostly explain."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, date, timedelta
+from decimal import Decimal
+
+from django.utils import timezone
+
+from attestation.bills.check import logged_row
+from attestation.bills.comparison.cells import Logged
+from attestation.bills.models import Bill
+from attestation.bills.readers.statement import WEB_SEARCH, Line, Statement, merged
+from attestation.bills.storage import save_bill
+from attestation.ledger.filters import Filter
+from attestation.models import Upload
+from attestation.queries.totals import totals
+from attestation.reports.analysis.months import days_between
+from budgetui.catalog.providers import provider_label
+from budgetui.jobs.running import Run
+from budgetui.teams.models import User
+
+OPENAI_PAYS = Decimal("0.9")
+UNPRICED_CALL = Decimal("0.04")
+HIDDEN_CACHE = Decimal("0.01")
+CODE_EXECUTION = Decimal("2.40")
+STRAY_CHARGE = Decimal("1.87")
+
+
+def load(run: Run, user: User) -> None:
+    yesterday = timezone.now().astimezone(UTC).date() - timedelta(days=1)
+    by_day = defaultdict(list)
+    for upload in Upload.objects.filter(team=run.team, source=Upload.Source.DEMO):
+        for total in totals(run.team, Filter(last=yesterday, utc=True, upload=upload.pk)):
+            by_day[total.utc_day].append(logged_row(total))
+    lines = merged(_lines(by_day)) if by_day else []
+    with run.step():
+        Bill.objects.filter(team=run.team, demo=True).delete()
+        for provider in sorted({line.provider for line in lines}):
+            statement = Statement("Generated", [line for line in lines if line.provider == provider])
+            # An account of its own keeps it from replacing days of a real bill.
+            save_bill(
+                run.team, f"{provider_label(provider)} demo bill", statement, user, account="Demo", demo=True
+            )
+
+
+def remove(run: Run) -> None:
+    with run.step():
+        Bill.objects.filter(team=run.team, demo=True).delete()
+
+
+def _lines(by_day: dict[date, list[Logged]]) -> Iterator[Line]:
+    rows: list[Logged] = []
+    for day in days_between(min(by_day), max(by_day)):
+        # The provider bills a day whose log went missing much like the day before.
+        rows = by_day.get(day, rows)
+        for row in rows:
+            yield from _billed(day, row)
+        if day.weekday() == 2:
+            yield Line(day, "anthropic", CODE_EXECUTION, item="Code execution")
+        if day.day == 9:
+            yield Line(day, "anthropic", STRAY_CHARGE, "claude-fable-5")
+
+
+def _billed(day: date, row: Logged) -> Iterator[Line]:
+    if row.unpriced:
+        yield Line(day, "openai", row.calls * UNPRICED_CALL, row.model)
+    elif row.provider == "openai":
+        yield Line(day, "openai", row.actual * OPENAI_PAYS, row.model)
+    else:
+        yield Line(day, row.provider, row.actual - row.searches + row.vague_calls * HIDDEN_CACHE, row.model)
+        yield Line(day, row.provider, row.searches, item=WEB_SEARCH)

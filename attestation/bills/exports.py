@@ -1,0 +1,38 @@
+"""The check as a spreadsheet: a row for each provider, model and UTC day, and a column for each cause."""
+
+from collections.abc import Sequence
+
+from attestation.bills.comparison import cells
+from attestation.bills.comparison.causes import Cause, Share
+from attestation.bills.comparison.summary import Sums
+from budgetui.spreadsheets import Cell, write_csv
+
+_HEADER = (
+    "utc_day",
+    "provider",
+    "model",
+    "calls",
+    "unpriced_calls",
+    "estimated",
+    "actual",
+    "billed",
+    "difference",
+)
+
+
+def check_csv(sums: Sums) -> bytes:
+    return write_csv([*_HEADER, *Cause], (_row(cell, shares) for cell, shares in sums.explained))
+
+
+def _row(cell: cells.Cell, shares: Sequence[Share]) -> list[Cell]:
+    by_cause = {share.cause: share.amount.normalize() for share in shares}
+    amounts = (amount.normalize() for amount in (cell.estimated, cell.actual, cell.billed, cell.difference))
+    return [
+        cell.day,
+        cell.provider,
+        cell.label,
+        cell.calls,
+        cell.unpriced_calls,
+        *amounts,
+        *map(by_cause.get, Cause),
+    ]
