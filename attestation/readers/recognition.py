@@ -13,24 +13,15 @@ class Format(NamedTuple):
     key: str
     matches: Callable[[Json], bool]
     read: Callable[[Json], Iterable[Record | Rejected]]
-    # A quicker way to the same records from a line's text. It may decline, with None or a ValueError.
-    read_text: Callable[[str], list[Record] | None] | None = None
 
 
 def formats_for(runs: claude_code.Runs, traces: otlp.Traces) -> list[Format]:
     """In the order to try them: a transcript line, too, may have a `requestedModel`."""
     return [
-        Format(
-            "transcript",
-            claude_code.is_transcript_line,
-            claude_code.read_transcript_line,
-            claude_code.read_clean_transcript_line,
-        ),
+        Format("transcript", claude_code.is_transcript_line, claude_code.read_transcript_line),
         Format("headless", runs.is_line, runs.read_line),
         Format("litellm", litellm.is_entry, litellm.read_entry),
-        Format(
-            "attestation", attestation_log.is_line, attestation_log.read_line, attestation_log.read_clean_line
-        ),
+        Format("attestation", attestation_log.is_line, attestation_log.read_line),
         Format("anthropic", anthropic.is_message, anthropic.read_message),
         Format("anthropic-batch", anthropic.is_batch_result, anthropic.read_batch_result),
         Format("openai", openai.is_body, openai.read_body),

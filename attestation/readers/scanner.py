@@ -2,12 +2,15 @@
 
 import json
 import re
-from typing import IO, Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from attestation.readers.problems import Problem, UnreadableLog
+from attestation.readers.source import Source
 from budgetui.limits import limits
 
 CHUNK = 64 * 1024
+CHUNKS_TO_A_LINE_END = 15
 # Each is slow to find, so a file with more objects past a limit than this is refused as a whole.
 MOST_PAST_A_LIMIT = 100
 # Decoded, a small value takes many times the room of its text, so their number is bounded too.
@@ -33,15 +36,16 @@ class _Unusable(Exception):
 class Scanner:
     """Holds one chunk, or one object where that is longer. No call reads much more than that."""
 
-    def __init__(self, text: IO[str]) -> None:
+    def __init__(self, source: Source) -> None:
         self.line = 1
-        self._text = text
-        self._chunk = min(CHUNK, limits.line_bytes // 2 + 1)
+        self._source = source
+        self._chunk = min(CHUNK, limits.line_bytes // (CHUNKS_TO_A_LINE_END + 1) + 1)
         self._buffer = ""
         self._at = 0
         self._dropped = 0
         self._indent = 0
         self._ended = False
+        self._at_line_start = True
         self._past_a_limit = 0
         self._resume_at: re.Pattern[str] | None = None
 
@@ -53,24 +57,17 @@ class Scanner:
     def finished(self) -> bool:
         return self._ended and self._at == len(self._buffer)
 
-    def fresh_lines(self) -> str:
-        """The next chunk, if the last one is used up and the new one ends with a line. See `take`."""
-        if self._at < len(self._buffer) or self._resume_at:
-            return ""
-        self._fill(self._chunk)
-        return self._buffer if self._buffer.endswith("\n") else ""
-
-    def next_line(self) -> str:
-        """The line that begins here, if one does and all of it is at hand. See `take`."""
-        if self._resume_at or (self._at and self._buffer[self._at - 1] != "\n"):
-            return ""
-        end = self._buffer.find("\n", self._at, self._at + limits.line_bytes)
-        return self._buffer[self._at : end + 1]
-
-    def take(self, text: str) -> None:
-        """Move past text from `fresh_lines` or `next_line` that the caller has read for itself."""
-        self._at += len(text)
-        self.line += text.count("\n")
+    def offer_lines(self, read: Callable[[bytes], bool]) -> bool:
+        """Between chunks, offer the next one to `read`, undecoded. It is left to `step` if declined."""
+        if self._at < len(self._buffer) or self._resume_at or not self._at_line_start:
+            return False
+        data = self._read(self._chunk)
+        if data.endswith(b"\n") and read(data):
+            self._dropped += len(data)
+            self.line += len(data) - len(data.replace(b"\n", b""))  # several times as quick as count()
+            return True
+        self._append(data)
+        return False
 
     def step(self) -> Document | Problem | None:
         """Move past one object, or past some of what lies between two."""
@@ -84,9 +81,16 @@ class Scanner:
             return self._between()
         return None
 
+    def _read(self, size: int) -> bytes:
+        return self._source.read(size, self._chunk * CHUNKS_TO_A_LINE_END)
+
     def _fill(self, size: int) -> None:
-        more = self._text.read(size) + self._text.readline(self._chunk)
-        self._ended = not more
+        self._append(self._read(size))
+
+    def _append(self, data: bytes) -> None:
+        self._ended = not data
+        more = self._source.decode(data, self._ended)
+        self._at_line_start = data.endswith(b"\n") and more.endswith("\n")
         self._dropped += self._at
         self._buffer = self._buffer[self._at :] + more
         self._at = 0
@@ -119,12 +123,15 @@ class Scanner:
             return self._give_up(str(error))
         line = self.line
         size = end - self._at
-        too_deep = may_nest_deeply(self._buffer[self._at : end]) and _is_too_deep(value)
+        too_deep = self._brackets(end) > limits.nesting and _is_too_deep(value)
         self._move_to(end + self._buffer.startswith("\n", end))
         self._indent = 0
         if size > limits.line_bytes or too_deep:
             return Problem(line, "", self._exceeded("nesting" if too_deep else "line_bytes"))
         return Document(line, value)
+
+    def _brackets(self, end: int) -> int:
+        return self._buffer.count("{", self._at, end) + self._buffer.count("[", self._at, end)
 
     def _decode(self) -> tuple[dict[str, Any], int]:
         while True:
@@ -181,10 +188,6 @@ class Scanner:
             # The pattern may begin in this chunk and end in the next.
             self._move_to(max(self._at, len(self._buffer) - self._indent - 1))
             self._fill(self._chunk)
-
-
-def may_nest_deeply(text: str) -> bool:
-    return text.count("{") + text.count("[") > limits.nesting
 
 
 def _is_too_deep(value: dict[str, Any]) -> bool:

@@ -1,5 +1,6 @@
-"""The text of a log file, whether or not it was compressed."""
+"""The bytes of a log file, whether or not it was compressed, and their text."""
 
+import codecs
 import gzip
 import io
 import json
@@ -46,9 +47,15 @@ class Source:
         if stream.peek().startswith(GZIP_MARK):
             self._bytes = _Metered(gzip.GzipFile(fileobj=stream).read1)
             stream = io.BufferedReader(self._bytes)
+        self._stream = stream
         # A bad byte in a prompt must not cost the call; in a name or a tag it is rejected later.
-        self.text = io.TextIOWrapper(stream, json.detect_encoding(stream.peek()), errors="replace")
+        decoder = codecs.getincrementaldecoder(json.detect_encoding(stream.peek()))("replace")
+        self.decode = io.IncrementalNewlineDecoder(decoder, translate=True).decode
 
     @property
     def damaged(self) -> bool:
         return self._bytes.damaged
+
+    def read(self, size: int, most_more: int) -> bytes:
+        """That many bytes and, if it is near enough, on to the end of the line."""
+        return self._stream.read(size) + self._stream.readline(most_more)

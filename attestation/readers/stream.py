@@ -12,7 +12,7 @@ from attestation.readers.findings import TITLES, Findings, Seen
 from attestation.readers.formats import attestation_log, claude_code, otlp
 from attestation.readers.problems import EmptyLog, Problem, Rejected, UnreadableLog
 from attestation.readers.recognition import Format, formats_for, holds_usage, wrapped_in
-from attestation.readers.scanner import Document, Scanner, may_nest_deeply
+from attestation.readers.scanner import Document, Scanner
 from attestation.readers.source import Source
 from budgetui.limits import limits
 
@@ -28,6 +28,13 @@ EXPECTED = (
     '{"at": "2026-11-03T09:15:00Z", "requestId": "msg_01", "requestedModel": "gpt-4o", '
     '"servedModel": "gpt-4o-2024-08-06", "inputTokens": 1200, "outputTokens": 340}. '
     f"These formats are read: {', '.join(TITLES.values())}."
+)
+
+# Each gives the records and the number of lines skipped, or declines with a ValueError.
+_QUICK_READERS = (
+    ("attestation", attestation_log.read_plain_lines),
+    ("attestation", attestation_log.read_clean_lines),
+    ("transcript", claude_code.read_clean_transcript_lines),
 )
 
 
@@ -56,10 +63,9 @@ class _Reading:
     def __init__(self, source: Source) -> None:
         self.finished = False
         self._source = source
-        self._scanner = Scanner(source.text)
+        self._scanner = Scanner(source)
         self._runs, self._traces = claude_code.Runs(), otlp.Traces()
         self._formats = formats_for(self._runs, self._traces)
-        self._likely: Format | None = None
         self._findings = Findings()
         self._records: defaultdict[str, list[Record]] = defaultdict(list)
         self._problems: list[Problem] = []
@@ -70,7 +76,7 @@ class _Reading:
         scanner = self._scanner
         self._room, end = BATCH_RECORDS, scanner.position + BATCH_CHARACTERS
         while self._room > 0 and scanner.position < end and not scanner.finished:
-            self._read_chunk()
+            self._read_on()
         if scanner.finished:
             self._finish()
         records: list[Record] = []
@@ -97,44 +103,33 @@ class _Reading:
             cause = f" Line {first.line}: {first.message}" if first else ""
             raise UnreadableLog(f"No usable line was found.{cause} {EXPECTED}")
 
-    def _read_chunk(self) -> None:
-        """Take the quickest way that the next lines allow. All three give the same records."""
-        scanner = self._scanner
-        lines = scanner.fresh_lines()
-        if lines and (records := attestation_log.read_plain_lines(lines)) is not None:
-            scanner.take(lines)
-            self._records["attestation"] += records
-            self._room -= len(records)
-        elif not (self._likely and self._read_lines_as(self._likely)):
-            found = scanner.step()
-            if isinstance(found, Document):
-                self._read_document(found.line, found.value)
-            elif found:
-                self._reject(found)
+    def _read_on(self) -> None:
+        if self._scanner.offer_lines(self._read_clean_lines):
+            return
+        found = self._scanner.step()
+        if isinstance(found, Document):
+            self._read_document(found.line, found.value)
+        elif found:
+            self._reject(found)
 
-    def _read_lines_as(self, likely: Format) -> bool:
-        """Read lines for as long as they are clean ones of this format; say whether any was."""
-        assert likely.read_text
-        scanner, start, found = self._scanner, self._scanner.line, self._records[likely.key]
-        while (line := scanner.next_line()) and not may_nest_deeply(line):
+    def _read_clean_lines(self, data: bytes) -> bool:
+        """Read a whole chunk at once, if it is all faultless lines of one of the formats that grow large."""
+        for key, read in _QUICK_READERS:
             try:
-                records = likely.read_text(line)
+                records, skipped = read(data)
             except (ValueError, RecursionError):
-                break
-            if records is None:
-                break
-            scanner.take(line)
-            found += records
-            self._findings.skipped += not records
+                continue
+            self._records[key] += records
+            self._findings.skipped += skipped
             self._room -= len(records)
-        return scanner.line > start
+            return True
+        return False
 
     def _format_of(self, document: Json) -> Format | None:
         return next((known for known in self._formats if known.matches(document)), None)
 
     def _read_document(self, line: int, document: Json) -> None:
         if known := self._format_of(document):
-            self._likely = known if known.read_text else None
             self._read_as(known, line, document)
             return
         inside = [(self._format_of(item), item) for item in wrapped_in(document)]

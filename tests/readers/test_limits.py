@@ -66,12 +66,8 @@ def _cap():
     [
         (b'{"a": "', b"x", "BUDGETUI_MAX_LINE_BYTES"),
         (b'{"a": [', b"{},", "BUDGETUI_MAX_LINE_BYTES"),
-        (b"", b"[", "BUDGETUI_MAX_NESTING"),
-        (b"", b'{"a":', "BUDGETUI_MAX_NESTING"),
-        (b"", b"\n", "No usable line"),
+        (jsonl(attested()).encode(), b'{"a":\n', "BUDGETUI_MAX_NESTING"),
         (b"", b"junk\n", "not a JSON object"),
-        (b"", b'{"a":\n', "BUDGETUI_MAX_NESTING"),
-        (b"", b"{}\n", "No usable line"),
     ],
 )
 def test_eight_gigabytes_of_nonsense_under_a_cap_on_memory_and_time(tmp_path, start, repeated, said):

@@ -128,16 +128,12 @@ def record_of(message: Message, requested: str | None = None) -> Record:
 
 
 def _declines(message: Message) -> list[Decline]:
-    if not isinstance(message.content, list):
-        return []
-    return [
-        Decline(
-            fields.name("content.from.model", block.source.model if block.source else None),
-            block.trigger.category if block.trigger else None,
-        )
-        for block in message.content
-        if isinstance(block, _Block) and block.type == "fallback"
-    ]
+    declines = []
+    for block in message.content if isinstance(message.content, list) else ():
+        if isinstance(block, _Block) and block.type == "fallback":
+            model = fields.name("content.from.model", block.source.model if block.source else None)
+            declines.append(Decline(model, block.trigger.category if block.trigger else None))
+    return declines
 
 
 def apply_refusal(record: Record, category: str | None) -> None:
@@ -151,9 +147,10 @@ def _is_billed(output: int, category: str | None) -> bool:
 
 def apply_usage(record: Record, logged: MessageUsage, declines: Sequence[Decline]) -> None:
     record.usage = logged.usage()
-    record.service_tier = service_tier(logged.service_tier)
+    if logged.service_tier != "standard":
+        record.service_tier = service_tier(logged.service_tier)
     record.fast = logged.speed == "fast"
-    if is_regional(logged.inference_geo):
+    if logged.inference_geo and is_regional(logged.inference_geo):
         record.region = (fields.name("usage.inference_geo", logged.inference_geo) or "").lower()
     if logged.output_tokens_details:
         record.reasoning = min(logged.output_tokens_details.thinking_tokens or 0, logged.output_tokens)

@@ -68,14 +68,15 @@ _MODEL_KEYS = ("requestedmodel", "servedmodel")
 _COUNTS = ("inputTokens", "outputTokens", "estimatedTokens", "webSearches", "profileVersion")
 _GROUPED_OR_DECIMAL = re.compile(r"\d{1,3}[.,]\d{3}")
 _decode_plain_lines = msgspec.json.Decoder(_PlainLine).decode_lines
-_decode_line = msgspec.json.Decoder(_Line).decode
+_decode_lines = msgspec.json.Decoder(_Line).decode_lines
 
 
-def read_plain_lines(text: str) -> list[Record] | None:
-    """Many lines at once, if all are in the clean form with no optional key. Most large logs are."""
+def read_plain_lines(data: bytes) -> tuple[list[Record], int]:
+    """Lines in the clean form with no optional key, as in most large logs."""
+    lines = _decode_plain_lines(data)
     # ASCII without escapes holds no character that an id may not have.
-    if not text.isascii() or "\\" in text:
-        return None
+    if not data.isascii() or b"\\" in data:
+        raise ValueError("The ids need checking.")
     name, moment = fields.name, datetime.fromisoformat
     try:
         records = [
@@ -87,21 +88,20 @@ def read_plain_lines(text: str) -> list[Record] | None:
                 Usage(line.input_tokens, line.output_tokens),
                 True,
             )
-            for line in _decode_plain_lines(text)
+            for line in lines
         ]
-    except (ValueError, TypeError):
-        return None
+    except TypeError:
+        raise ValueError("A time has no zone.") from None
     first, end = fields.TIMES.start, fields.TIMES.stop
     for record in records:
         if not (record.requested and record.served and record.at and first <= record.at < end):
-            return None
-    return records
+            raise ValueError("A name or a time needs checking.")
+    return records, 0
 
 
-def read_clean_line(text: str) -> list[Record] | None:
-    """One line, if its keys and counts need no tidying."""
-    line = _decode_line(text)
-    return [_record(line)] if line.requested_model or line.served_model else None
+def read_clean_lines(data: bytes) -> tuple[list[Record], int]:
+    """Lines whose keys and counts need no tidying, as the recorder's are."""
+    return [_record(line) for line in _decode_lines(data)], 0
 
 
 def is_line(document: Json) -> bool:

@@ -1,6 +1,7 @@
 """Claude Code's transcripts, and what `claude -p` prints as `json` or `stream-json`."""
 
 import operator
+from copy import copy
 from typing import Any
 
 import msgspec
@@ -14,8 +15,9 @@ from attestation.readers.formats import anthropic
 from attestation.readers.problems import Rejected
 
 _SYNTHETIC = "<synthetic>"
-_TURNS = ("assistant", "user", "summary")
-_TRANSCRIPT_KEYS = ("sessionId", "leafUuid", "messageId", "parentUuid")
+_API_ID_LENGTH = 28  # A shorter id may be reused by another call.
+_TYPES = ("assistant", "user", "summary", "file-history-snapshot")
+_TRANSCRIPT_KEYS = ("sessionId", "parentUuid")
 
 
 class _Turn(Struct, gc=False):
@@ -48,26 +50,59 @@ class _Init(Struct, gc=False):
     model: str | None = None
 
 
-_decode_turn = msgspec.json.Decoder(_Turn).decode
+_decode_turns = msgspec.json.Decoder(_Turn).decode_lines
 
 
 def is_transcript_line(document: Json) -> bool:
     kind = document.get("type")
     if not isinstance(kind, str) or "session_id" in document or "servedModel" in document:
         return False
-    return kind in _TURNS or any(key in document for key in _TRANSCRIPT_KEYS)
+    return kind in _TYPES or any(key in document for key in _TRANSCRIPT_KEYS)
 
 
 def read_transcript_line(document: Json) -> list[Record]:
     return _calls(fields.parse(document, _Turn)) if document["type"] == "assistant" else []
 
 
-def read_clean_transcript_line(text: str) -> list[Record] | None:
-    """One line, if it is a turn. Its text is skipped over, never decoded."""
-    turn = _decode_turn(text)
-    if turn.session_id is not None or turn.message is None or turn.type not in _TURNS:
-        return None
-    return _calls(turn) if turn.type == "assistant" else []
+def read_clean_transcript_lines(data: bytes) -> tuple[list[Record], int]:
+    """Many lines at once, passing over their text undecoded."""
+    turns = _decode_turns(data)
+    replies: list[list[_Turn]] = []
+    for turn in turns:
+        if turn.session_id is not None or not (turn.transcript_session or turn.type in _TYPES):
+            raise ValueError("A line is of another format.")
+        if turn.type != "assistant":
+            continue
+        if replies and _continues(replies[-1][-1], turn):
+            replies[-1].append(turn)
+        else:
+            replies.append([turn])
+    records = []
+    for reply in replies:
+        # Each line gives the record that merging them all would, which leaves the ledger little to do.
+        reply[-1].timestamp = reply[0].timestamp
+        for record in _calls(reply[-1]):
+            records += [record, *map(copy, [record] * (len(reply) - 1))]
+    return records, len(turns) - len(records)
+
+
+def _continues(turn: _Turn, later: _Turn) -> bool:
+    """Whether `later` is the next block of one ordinary reply, and differs only in its output and time."""
+    one, two = turn.message, later.message
+    if not (one and two and one.id == two.id and one.id and one.usage and two.usage):
+        return False
+    return (
+        len(one.id) >= _API_ID_LENGTH
+        and one.model == two.model
+        and one.stop_reason != "refusal" != two.stop_reason
+        and turn.requested_model == later.requested_model
+        and turn.transcript_session == later.transcript_session
+        and type(turn.timestamp) is type(later.timestamp) is str
+        and turn.timestamp <= later.timestamp
+        and one.usage.output_tokens <= two.usage.output_tokens
+        and replace(one.usage, output_tokens=two.usage.output_tokens) == two.usage
+        and len(one.usage.iterations or ()) < 2
+    )
 
 
 def _calls(turn: _Turn, requested: str | None = None) -> list[Record]:
