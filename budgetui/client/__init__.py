@@ -1,0 +1,1 @@
+"""What runs in users' own processes: the recorder, the profile client and the uploader."""

@@ -1,0 +1,154 @@
+"""A local server that speaks Anthropic's and OpenAI's wire formats, event streams included."""
+
+import gzip
+import itertools
+import json
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+TEXT = '{"answer": "the secret reply"}'
+ANTHROPIC_USAGE = {
+    "input_tokens": 1000,
+    "cache_read_input_tokens": 2000,
+    "cache_creation_input_tokens": 400,
+    "output_tokens": 100,
+}
+CHAT_USAGE = {
+    "prompt_tokens": 3000,
+    "prompt_tokens_details": {"cached_tokens": 2000},
+    "completion_tokens": 100,
+    "total_tokens": 3100,
+}
+RESPONSES_USAGE = {
+    "input_tokens": 3000,
+    "input_tokens_details": {"cached_tokens": 2000},
+    "output_tokens": 100,
+    "output_tokens_details": {"reasoning_tokens": 0},
+    "total_tokens": 3100,
+}
+_numbers = itertools.count(1)
+
+
+def message(model, text=TEXT, **fields):
+    content = [{"type": "text", "text": text}]
+    head = {"id": f"msg_{next(_numbers):024}", "type": "message", "role": "assistant", "model": model}
+    return head | {"content": content, "stop_reason": "end_turn", "usage": ANTHROPIC_USAGE} | fields
+
+
+def completion(model, text=TEXT, finish_reason="stop", **fields):
+    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
+    head = {"id": f"chatcmpl-{next(_numbers):029}", "object": "chat.completion", "created": 1, "model": model}
+    return head | {"choices": [choice], "usage": CHAT_USAGE} | fields
+
+
+def response(model, **fields):
+    content = [{"type": "output_text", "text": TEXT, "annotations": []}]
+    output = [{"type": "message", "id": "m", "role": "assistant", "status": "completed", "content": content}]
+    head = {"id": f"resp_{next(_numbers):032}", "object": "response", "created_at": 1, "model": model}
+    return head | {"status": "completed", "output": output, "usage": RESPONSES_USAGE} | fields
+
+
+def message_events(body, request):
+    blocks, usage = body["content"], body["usage"]
+    declined = [block["from"]["model"] for block in blocks if block["type"] == "fallback"]
+    start = {"content": [], "stop_reason": None, "stop_details": None, "model": [*declined, body["model"]][0]}
+    start["usage"] = {key: value for key, value in usage.items() if key != "iterations"} | {
+        "output_tokens": 1
+    }
+    yield {"type": "message_start", "message": body | start}
+    for index, block in enumerate(blocks):
+        empty = block | {"text": ""} if "text" in block else block
+        yield {"type": "content_block_start", "index": index, "content_block": empty}
+        if "text" in block:
+            delta = {"type": "text_delta", "text": block["text"]}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    yield {
+        "type": "message_delta",
+        "delta": {"stop_reason": body["stop_reason"], "stop_details": body.get("stop_details")},
+        "usage": {"input_tokens": None} | {key: usage.get(key) for key in ("output_tokens", "iterations")},
+    }
+    yield {"type": "message_stop"}
+
+
+def completion_events(body, request):
+    chunk = body | {"object": "chat.completion.chunk", "usage": None}
+    yield chunk | {"choices": [{"index": 0, "delta": body["choices"][0]["message"]}]}
+    yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
+    if request.get("stream_options", {}).get("include_usage"):
+        yield chunk | {"choices": [], "usage": body["usage"]}
+    yield "[DONE]"
+
+
+def response_events(body, request):
+    started = body | {"status": "in_progress", "output": [], "usage": None}
+    yield {"type": "response.created", "sequence_number": 0, "response": started}
+    yield {"type": "response.completed", "sequence_number": 1, "response": body}
+
+
+SHAPES = {
+    "messages": (message, message_events),
+    "completions": (completion, completion_events),
+    "responses": (response, response_events),
+}
+
+
+class QuietHandler(BaseHTTPRequestHandler):
+    def reply(self, status, body=None, headers=()):
+        data = b"" if body is None else gzip.compress(json.dumps(body).encode())
+        self.send_response(status)
+        for name, value in {
+            "content-type": "application/json",
+            "content-encoding": "gzip",
+            **dict(headers),
+        }.items():
+            self.send_header(name, value)
+        self.send_header("content-length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *args):
+        pass
+
+
+class Provider(QuietHandler):
+    """Answers with `server.answer(request)`: a body, a list of events, (status, body, headers) or None."""
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        self.server.requests.append((self.headers, request))
+        build, events = SHAPES.get(self.path.partition("?")[0].rpartition("/")[2], (None, None))
+        answer = self.server.answer(request) or build(request["model"])
+        if isinstance(answer, tuple):
+            self.reply(*answer)
+        elif request.get("stream"):
+            with suppress(ConnectionError):
+                self.stream(answer if isinstance(answer, list) else events(answer, request))
+        else:
+            self.reply(200, answer)
+
+    def stream(self, events):
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.end_headers()
+        for event in events:
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            self.wfile.write(f"{name}data: {event if event == '[DONE]' else json.dumps(event)}\n\n".encode())
+            self.server.flowing.wait(10)
+
+
+@contextmanager
+def serving(handler=Provider):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.requests = []
+        server.answer = lambda request: None
+        server.flowing = threading.Event()  # cleared, a stream stalls after its first event
+        server.flowing.set()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.flowing.set()
+            server.shutdown()
