@@ -1,0 +1,48 @@
+"""A made-up curve that shows what the pages do. It is marked as generated wherever it appears."""
+
+import uuid
+from random import Random
+
+from budgetui.catalog.windows import window_of
+from budgetui.jobs.running import Run
+from budgetui.probes.models import Curve, Outcome, Probe, Source, Trial
+from budgetui.teams.models import User
+
+MODEL = "claude-sonnet-4-6"  # that of the demo's samples, so that their preview shows a recall
+_DESIGN = {"fills": [1, 10, 25, 40, 55, 70, 90], "depths": 5, "repeats": 20, "seed": 1, "reply_tokens": 64}
+
+
+def load(run: Run, user: User) -> None:
+    with run.step():
+        if Curve.objects.filter(team=run.team, source=Source.GENERATED).exists():
+            return
+        curve = Curve.objects.create(
+            team=run.team,
+            model=MODEL,
+            window=window_of(MODEL) or 200_000,
+            source=Source.GENERATED,
+            label="Demo data",
+            author=user.email,
+        )
+        probe = Probe.objects.create(
+            team=run.team, curve=curve, ticket=uuid.uuid4(), needle="indirect", language="en", **_DESIGN
+        )
+        Trial.objects.bulk_create(_trials(probe))
+
+
+def remove(run: Run) -> None:
+    with run.step():
+        Curve.objects.filter(team=run.team, source=Source.GENERATED).delete()
+
+
+def _trials(probe: Probe) -> list[Trial]:
+    design, random, trials = probe.design(), Random(probe.seed), []
+    for number, cell in enumerate(design.cells()):
+        middleness = 1 - abs((cell.depth or 0) - 50) / 60
+        right = random.random() > 0.005 + 1.5 * max(cell.fill / 100 - 0.38, 0) * middleness
+        trial = Trial(
+            team=probe.team, probe=probe, number=number, fill=cell.fill, depth=cell.depth, served=MODEL
+        )
+        trial.tokens, trial.outcome = design.tokens(cell), Outcome.RIGHT if right else Outcome.WRONG
+        trials.append(trial)
+    return trials
