@@ -9,6 +9,7 @@ from typing import Any
 
 DAYS = 92
 MISSING_DAY = 12
+LATE_CALLS = 60
 NEW_SNAPSHOT = 16
 CACHE_SWITCHED_ON = 27
 # The share of research calls that fell back, by days ago.
@@ -144,5 +145,18 @@ def demo_log(now: datetime) -> Iterator[bytes]:
         for second, record in sorted(timed, key=lambda pair: pair[0]):
             at = midnight + timedelta(seconds=second)
             if at <= now:
-                head = {"at": at.isoformat(), "requestId": f"demo_{random.getrandbits(96):024x}"}
-                yield json.dumps(head | record).encode() + b"\n"
+                yield _line(at, record, random)
+
+
+def late_log(now: datetime, day: date) -> Iterator[bytes]:
+    """One more run of batch jobs on `day`, or the day before if that is the one with no calls."""
+    random = Random(1)
+    if (now.date() - day).days == MISSING_DAY:
+        day -= timedelta(days=1)
+    for minute in range(LATE_CALLS):
+        yield _line(datetime.combine(day, time(22, minute), now.tzinfo), _Day(0, random).digest(), random)
+
+
+def _line(at: datetime, record: Record, random: Random) -> bytes:
+    head = {"at": at.isoformat(), "requestId": f"demo_{random.getrandbits(96):024x}"}
+    return json.dumps(head | record).encode() + b"\n"

@@ -1,0 +1,95 @@
+"""Incidents: stretches of days in which one route's drift rose."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+from attestation.ledger.costs import Total
+from attestation.ledger.routes import Route
+from attestation.ledger.sums import Sums
+from budgetui.catalog.names import Kind
+
+FEWEST_EXTRA_CALLS = 10
+SMALLEST_RISE = 0.05
+BASELINE_DAYS = 14
+
+
+@dataclass(frozen=True)
+class Incident:
+    route: Route
+    first: date
+    last: date
+    sums: Sums  # of the route's own calls on those days
+    share: float  # of the calls that asked for the same model
+    usual_share: float
+    unfinished: bool  # still raised on the newest day that asked for the model
+
+
+class _Day(NamedTuple):
+    day: date
+    drifted: int
+    asked: int
+
+
+def find_incidents(rows: Sequence[Total]) -> list[Incident]:
+    """`rows` must hold every route of a requested model, since its other calls are the denominator."""
+    asked: defaultdict[str | None, Counter[date]] = defaultdict(Counter)
+    drift: defaultdict[Route, list[Total]] = defaultdict(list)
+    for row in rows:
+        if row.route.verified and row.calls:
+            asked[row.route.requested][row.day] += row.calls
+        if row.route.kind is Kind.SUBSTITUTED:
+            drift[row.route].append(row)
+    found = (one for route, own in drift.items() for one in _on_route(route, own, asked[route.requested]))
+    return sorted(found, key=lambda incident: (incident.first, str(incident.route)))
+
+
+def _on_route(route: Route, rows: list[Total], asked: Counter[date]) -> Iterator[Incident]:
+    drifted: Counter[date] = Counter()
+    for row in rows:
+        drifted[row.day] += row.calls
+    days = [_Day(day, drifted[day], asked[day]) for day in sorted(asked)]
+    for stretch, usual in _raised_stretches(days):
+        first, last = stretch[0].day, stretch[-1].day
+        sums = Sums.of(row for row in rows if first <= row.day <= last)
+        yield Incident(route, first, last, sums, _share(stretch), usual, last == days[-1].day)
+
+
+def _raised_stretches(days: list[_Day]) -> Iterator[tuple[list[_Day], float]]:
+    calm: list[_Day] = []
+    start = 0
+    while start < len(days):
+        # With nothing before it, a stretch is held against the calmer half of all the days.
+        usual = _share(calm[-BASELINE_DAYS:] or _calmer_half(days))
+        end = start
+        while end < len(days) and _is_raised(days[end], usual):
+            end += 1
+        stretch = days[start : max(end, start + 1)]
+        extra_calls = sum(day.drifted - usual * day.asked for day in stretch)
+        if end > start and extra_calls >= FEWEST_EXTRA_CALLS:
+            yield _trimmed(stretch), usual
+        else:
+            calm += stretch
+        start += len(stretch)
+
+
+def _is_raised(day: _Day, usual: float) -> bool:
+    """Double the usual share, or halfway from it to every call where doubling is out of reach."""
+    return _share([day]) >= max(usual + SMALLEST_RISE, min(2 * usual, (1 + usual) / 2))
+
+
+def _trimmed(stretch: list[_Day]) -> list[_Day]:
+    """A stray call or two on the day before or after is not where the incident began or ended."""
+    floor = _share(stretch) / 5
+    strong = [index for index, day in enumerate(stretch) if day.drifted > 2 or _share([day]) >= floor]
+    return stretch[strong[0] : strong[-1] + 1]
+
+
+def _calmer_half(days: list[_Day]) -> list[_Day]:
+    return sorted(days, key=lambda day: _share([day]))[: (len(days) + 1) // 2]
+
+
+def _share(days: Sequence[_Day]) -> float:
+    return sum(day.drifted for day in days) / sum(day.asked for day in days)

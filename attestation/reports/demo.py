@@ -1,0 +1,42 @@
+"""Generated calls, with two reviewed months of which one then gets a late log."""
+
+from attestation.models import Upload
+from attestation.reports.analysis.months import Month
+from attestation.reports.demo_calls import demo_log, late_log
+from attestation.reports.models import Note, Review
+from attestation.reports.reviews import current_report, sign_off
+from attestation.storage.uploads import delete_now, ingest_now
+from budgetui.jobs.running import Run
+from budgetui.teams.models import Team, User
+
+AUTHOR = "Demo data"
+NOTE = (
+    "This note is generated. A log of batch jobs arrived after the review, so the figures have moved. "
+    "An owner can review the month again."
+)
+
+
+def load(run: Run, user: User) -> None:
+    team = run.team
+    now = run.job.created_at.astimezone(team.zone)
+    last_month = Month.of(now.date()).previous
+    ingest_now(run, "generated-calls.jsonl", b"".join(demo_log(now)))
+    with run.step():
+        if not Note.objects.filter(team=team, is_demo=True).exists():
+            _review(team, last_month.previous)
+            _review(team, last_month)
+            Note.objects.create(team=team, month=last_month.first, author=AUTHOR, text=NOTE, is_demo=True)
+    ingest_now(run, "generated-late-calls.jsonl", b"".join(late_log(now, last_month.last)))
+
+
+def _review(team: Team, month: Month) -> None:
+    if not Review.objects.filter(team=team, month=month.first).exists():
+        sign_off(team, month, current_report(team, month), AUTHOR, is_demo=True)
+
+
+def remove(run: Run) -> None:
+    for upload in Upload.objects.filter(team=run.team, source=Upload.Source.DEMO):
+        delete_now(run, upload)
+    with run.step():
+        Note.objects.filter(team=run.team, is_demo=True).delete()
+        Review.objects.filter(team=run.team, is_demo=True).delete()

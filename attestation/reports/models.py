@@ -1,0 +1,33 @@
+from django.db import models
+from django.utils import timezone
+
+from budgetui.teams.models import TeamOwned, User
+
+
+class Note(TeamOwned):
+    month = models.DateField()  # its first day
+    user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    # Text, so that it outlives the member.
+    author = models.CharField(max_length=400)
+    text = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+    is_demo = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["created_at", "pk"]
+        indexes = [models.Index(fields=["team", "month"])]
+
+
+class Review(TeamOwned):
+    """A month's figures as they stood when an owner signed them off. Never edited: a new one follows."""
+
+    month = models.DateField()  # its first day
+    reviewer = models.CharField(max_length=400)
+    created_at = models.DateTimeField(default=timezone.now)
+    time_zone = models.CharField(max_length=64)
+    report = models.JSONField()  # as `GET /report` gave it, so money is in decimal strings
+    is_demo = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["created_at", "pk"]
+        indexes = [models.Index(fields=["team", "month"])]
