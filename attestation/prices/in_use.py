@@ -30,6 +30,11 @@ class ModelInUse:
     def incomplete(self) -> bool:
         return self.unpriced or bool(self.unpriced_searches)
 
+    @property
+    def resold(self) -> bool:
+        """A rate for this name alone would also cover calls that another provider sold."""
+        return provider_of(self.means or self.name) not in ("", self.provider)
+
     def add(self, total: Total) -> None:
         self.answered = True
         self.calls += total.calls

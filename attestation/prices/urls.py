@@ -5,6 +5,7 @@ from attestation.prices import views
 app_name = "prices"
 urlpatterns = [
     path("prices/", views.price_list, name="list"),
+    path("prices/repricing/<int:pk>/", views.repricing, name="repricing"),
     path("prices/rate/", views.add_rate, name="add_rate"),
     path("prices/discount/", views.add_discount, name="add_discount"),
     path("prices/alias/", views.add_alias, name="add_alias"),

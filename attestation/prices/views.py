@@ -23,10 +23,12 @@ from budgetui.catalog.price_list import bundled
 from budgetui.catalog.providers import COMMON_PROVIDERS, provider_label
 from budgetui.catalog.terms import TermError
 from budgetui.catalog.windows import COMMON_MODELS
+from budgetui.jobs.models import Job
 from budgetui.jobs.running import unfinished_jobs
 from budgetui.teams.access import team_page, user_of
 from budgetui.teams.models import Role, Team
 
+_REPRICING = "attestation.reprice"
 _MODELS_A_PAGE = 50
 _LIST_IS_OLD = timedelta(days=60)
 
@@ -41,12 +43,19 @@ def price_list(request: HttpRequest, team: Team) -> HttpResponse:
         "unpriced_names": len({model.name for model in models if model.incomplete}),
         "unpriced_calls": sum(model.unpriced_calls for model in models),
         "terms": _terms_by_kind(team),
-        "job": unfinished_jobs(team, LANE).last(),
+        "job": unfinished_jobs(team, LANE).filter(kind=_REPRICING).last(),
         "list": bundled(),
         "list_age": age.days,
         "list_is_old": age > _LIST_IS_OLD,
     }
     return render(request, "prices/list.html", context)
+
+
+@team_page()
+def repricing(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
+    """Progress without the usual reload at its end, which would wipe the message of what was saved."""
+    job = get_object_or_404(Job, team=team, kind=_REPRICING, pk=pk)
+    return render(request, "prices/repricing.html", {"job": job})
 
 
 @team_page(view=Role.EDITOR)

@@ -122,7 +122,7 @@ class PriceBook:
             return served, served
         # Bedrock answers `us.anthropic.claude-…` with a plain `claude-…`, and still bills its own price.
         resold = asked.platform in ("aws", "openrouter") and not answered.platform
-        if resold and not own_answered and listing.find(self.resolve(requested), provider):
+        if resold and listing.find(self.resolve(requested), provider):
             return requested, requested
         return requested, served
 

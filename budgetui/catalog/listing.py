@@ -8,7 +8,7 @@ from typing import NamedTuple
 from budgetui.catalog.names import same_snapshot
 from budgetui.catalog.price_list import ListedModel, bundled, models_of
 from budgetui.catalog.providers import LOCAL, provider_id
-from budgetui.catalog.spelling import Spelling, normalise, parse
+from budgetui.catalog.spelling import MAX_NAME_LENGTH, Spelling, normalise, parse
 
 # The list leaves these out. Anthropic's price table gives each the rates of its twin.
 _PRICED_LIKE = {"claude-mythos-5": "claude-fable-5", "claude-mythos-5.1": "claude-fable-5-1"}
@@ -32,12 +32,12 @@ class Entry(NamedTuple):
 def find(model: str, provider: str = "") -> Entry | None:
     name, spelling = normalise(model), parse(model)
     named = list(filter(None, [provider_id(provider), spelling.platform]))
-    if LOCAL in named:
+    if LOCAL in named or len(name) > MAX_NAME_LENGTH:
         return None
     for seller in sorted(named, key=lambda seller: seller in _API_SHAPES):
         if entry := _at(seller, name):
             return entry
-    hosts = [s for s in named if s in bundled().providers and s not in (*_API_SHAPES, spelling.maker)]
+    hosts = [s for s in named if s in bundled().providers and s not in _API_SHAPES]
     if spelling.proprietary:
         twin = _PRICED_LIKE.get(spelling.model)
         own = _at(spelling.maker, name, assumed=bool(hosts))

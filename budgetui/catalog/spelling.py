@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from budgetui.catalog.providers import COMMON_PROVIDERS, provider_id
 
+MAX_NAME_LENGTH = 500
+
 _MONTH, _DAY = r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _SNAPSHOT = re.compile(
     rf"[-@](20\d\d-?{_MONTH}-?{_DAY}|{_MONTH}-20\d\d|{_MONTH}-?{_DAY}|2\d{_MONTH}"
@@ -80,6 +82,8 @@ def normalise(name: str) -> str:
 @lru_cache(maxsize=16384)
 def parse(name: str) -> Spelling:
     name = normalise(name)
+    if len(name) > MAX_NAME_LENGTH:
+        return Spelling(name, name, "", "", "", "", "")
     *path, bare = name.removeprefix("~").split("/")
     platform = _platform(name, path)
     rest, revision = bare, ""

@@ -12,11 +12,10 @@ from decimal import Decimal
 from budgetui.catalog.names import resolve
 from budgetui.catalog.price_list import bundled
 from budgetui.catalog.rates import STANDARD, TIER_BOUNDS
-from budgetui.catalog.spelling import normalise
+from budgetui.catalog.spelling import MAX_NAME_LENGTH, normalise
 
 OWN_SERVICES = (STANDARD, "batch", "flex", "priority", "fast")
 OWN_CHARGES = ("input", "output", "cache_read", "cache_write_5m", "cache_write_1h", "web_search")
-MAX_NAME_LENGTH = 500
 _MAX_RATE = 1_000_000
 _MAX_PLACES = 18
 

@@ -34,8 +34,8 @@ COMMON_MODELS = (
 def window_of(model: str) -> int | None:
     if model.strip().lower().endswith("[1m]"):
         return 1_000_000
-    if tuned := re.match(r"ft:([^:]+)|(.+)\.ft-", parse(model).bare):
-        return window_of(tuned[1] or tuned[2])
+    if parse(model).fine_tuned:
+        model = re.split(r":|\.ft-", parse(model).bare.removeprefix("ft:"))[0]
     # A maker's entry sometimes has no window where a reseller's entry for the same model has.
     entries = (listing.find(model, seller) for seller in ("", "openrouter"))
     return next((entry.listed.window for entry in entries if entry and entry.listed.window), None)

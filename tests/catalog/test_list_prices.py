@@ -2,6 +2,8 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from budgetui.catalog import list_rates
 from budgetui.catalog.book import PriceBook
@@ -170,3 +172,36 @@ def test_deepseek_goes_by_the_clock(model, at, expected):
 def test_the_two_rates_of_a_route(requested, served, expected):
     both = BOOK.route_rates(requested, served, DAY)
     assert (both and tuple(float(rates.input) for rates in both)) == expected
+
+
+PIECES = [
+    "claude",
+    "gpt",
+    "gemini",
+    "opus",
+    "4o",
+    "4",
+    "8",
+    "0613",
+    "v1",
+    "latest",
+    "ft",
+    "us",
+    "anthropic",
+    "openai",
+    "-",
+    ".",
+    ":",
+    "/",
+    "@",
+    "[1m]",
+    "free",
+    "٣",
+]
+NAMES = st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=10).map("".join)
+
+
+@given(NAMES, NAMES, st.sampled_from([None, "aws", "openrouter", "groq"]))
+def test_any_name_is_priced_above_zero_or_not_at_all(requested, served, provider):
+    both = BOOK.route_rates(requested, served, DAY, provider=provider)
+    assert both is None or both[1].input > 0

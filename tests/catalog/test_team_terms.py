@@ -80,6 +80,13 @@ def test_a_teams_rate_makes_no_gap_between_aliases(priced):
     assert [rates.input for rates in book.route_rates("prod", "gpt-4o-2024-08-06", DAY)] == [2, 2]
 
 
+def test_a_rate_at_bedrock_covers_its_plain_answers():
+    book = PriceBook([rate("claude-opus-4-8", 4, provider="aws")])
+    both = book.route_rates("us.anthropic.claude-opus-4-8", "claude-opus-4-8", DAY)
+    assert [rates.input for rates in both] == [4, 4]
+    assert book.rates("claude-opus-4-8", DAY).input == 5
+
+
 def test_an_expected_route_covers_snapshots_in_one_direction():
     book = PriceBook([ExpectedRoute(requested="gpt-4o", served="gpt-4o-mini")])
     assert book.is_expected("GPT-4o", "gpt-4o-mini-2024-07-18")

@@ -18,6 +18,7 @@ from budgetui.catalog.windows import COMMON_MODELS, window_of
         ("claude-opus-4-80", None),
         ("acme-7", None),
         ("", None),
+        pytest.param("1/" * 200_000, None, id="far too long"),
     ],
 )
 def test_window(model, window):
