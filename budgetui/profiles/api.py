@@ -12,12 +12,13 @@ from ninja.errors import HttpError
 
 from budgetui.context.allocation import Outcome
 from budgetui.context.errors import AllocationError
-from budgetui.context.profile import HistoryMethod, Layout, Ranking, Sensitivity
+from budgetui.context.profile import HistoryMethod, Layout, Profile, Ranking, Sensitivity
 from budgetui.context.request import parse_request
 from budgetui.limits import limits
 from budgetui.profiles import serving
 from budgetui.profiles.trial import allocated
 from budgetui.teams.keys import read_key, team_of
+from budgetui.teams.models import Team
 
 router = Router(tags=["Profiles"])
 
@@ -111,9 +112,7 @@ REQUEST = {
 def get_profile(request: HttpRequest, name: str) -> HttpResponseBase:
     """The published version. Send its ETag back as `If-None-Match` to get 304 while nothing has changed."""
     team = team_of(request)
-    settings = serving.published(team, name)
-    if settings is None:
-        raise HttpError(404, f"No profile is named {name!r}.")
+    settings = _published(team, name)
     response = JsonResponse(
         settings.to_json() | {"remaining_budget": serving.remaining_budget(team, settings)}
     )
@@ -125,14 +124,14 @@ def get_profile(request: HttpRequest, name: str) -> HttpResponseBase:
 @router.post(
     "/allocate",
     auth=read_key,
-    response={200: AllocationOut, 400: Refusal, 413: Refusal, 422: Refusal},
+    response={200: AllocationOut, 400: Refusal, 404: Refusal, 413: Refusal, 422: Refusal},
     openapi_extra={"requestBody": {"required": True, "content": {"application/json": {"schema": REQUEST}}}},
 )
 def allocate(request: HttpRequest) -> HttpResponseBase:
     """Fit a request to its budget. A profile's name means the team's published version."""
     team = team_of(request)
     try:
-        wanted = parse_request(_body(request), partial(serving.published, team))
+        wanted = parse_request(_body(request), partial(_published, team))
         if wanted.remaining_budget is None:
             wanted = replace(wanted, remaining_budget=serving.remaining_budget(team, wanted.profile))
         spend = serving.may_spend(team, wanted.profile)
@@ -142,6 +141,12 @@ def allocate(request: HttpRequest) -> HttpResponseBase:
     answer["warnings"] += serving.missing_budget(team, wanted.profile)
     used = {"name": wanted.profile.name, "version": wanted.profile.version}
     return JsonResponse(answer | {"profile": used | {"remaining_budget": wanted.remaining_budget}})
+
+
+def _published(team: Team, name: str) -> Profile:
+    if settings := serving.published(team, name):
+        return settings
+    raise HttpError(404, f"No profile is named {name!r}.")
 
 
 def _body(request: HttpRequest) -> object:

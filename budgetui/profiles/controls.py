@@ -53,7 +53,7 @@ def _link(help_text: str) -> forms.TypedChoiceField:
 
 
 class ValuesForm(forms.Form):
-    sensitivity = _choice("sensitivity", "How much cost matters. The usual ranges below follow it.")
+    sensitivity = _choice("sensitivity", "The usual ranges, shaded on the sliders, follow it.")
     fill_cap = ShareField(help_text="The share of the model’s window that may be filled: the token budget.")
     max_tokens = _count(1, help_text="A cap on the budget, for very large windows.")
     output_reserve = _count(required=True, help_text="Tokens. At most a quarter of the window is held back.")

@@ -41,6 +41,8 @@ def decode(text: str) -> Any:
         place = re.search(r" \(byte (\d+)\)", str(error))
         line = text.encode()[: int(place[1]) if place else None].count(b"\n") + 1
         problem = str(error).removeprefix("JSON is malformed: ").removesuffix(place[0] if place else "")
+        if "trailing characters" in problem:
+            problem = "more follows the first value. A file of many requests is a sample set"
         raise ValueError(f"Line {line} is not valid JSON: {problem}.") from None
 
 

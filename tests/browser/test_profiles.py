@@ -1,0 +1,106 @@
+import json
+import subprocess
+import sys
+
+from playwright.sync_api import expect
+
+PREVIEW = "**/profiles/preview/"
+
+
+def open_editor(page, team_url):
+    page.goto(f"{team_url}profiles/")
+    page.get_by_role("link", name="Open medium").click()
+    expect(page.locator(".limit.cap")).to_have_text("Cap 2,200")
+
+
+def number(page, name):
+    return page.get_by_role("spinbutton", name=name)
+
+
+def test_a_slider_moves_the_preview_and_the_result_is_published(page):
+    open_editor(page, page.team_url)
+    before = page.locator("#used").inner_text()
+    page.get_by_label("Fill cap, slider").fill("30")
+    expect(page.locator(".limit.cap")).to_have_text("Cap 1,200")
+    expect(number(page, "Fill cap")).to_have_value("30")
+    assert page.locator("#used").inner_text() != before
+
+    page.get_by_role("button", name="Add a slot").click()
+    page.get_by_label("Slot name").fill("examples")
+    number(page, "Share").last.fill("5")
+    expect(page.locator(".slot").last).to_contain_text("The ratios add up to 105%")
+    number(page, "history share").fill("25")
+    expect(page.locator(".slot-use")).to_contain_text("examples")
+
+    page.get_by_role("button", name="Publish…").click()
+    page.get_by_label("Note").fill("Tighter.")
+    page.get_by_role("button", name="Publish version 2").click()
+    expect(page.locator("#version-2")).to_contain_text("Fill cap: 55% → 30%")
+    expect(page.locator("#version-2")).to_contain_text("Slot examples")
+
+
+def test_a_late_reply_never_wins(page):
+    open_editor(page, page.team_url)
+    held = []
+    page.route(PREVIEW, lambda route: route.continue_() if held else held.append(route))
+    with page.expect_request(PREVIEW):
+        page.get_by_label("Fill cap, slider").fill("20")
+    for value in ("30", "40", "50"):
+        page.get_by_label("Fill cap, slider").fill(value)
+    # Long enough for a newer request to be answered first, if one could be sent.
+    page.wait_for_timeout(1000)
+    with page.expect_response(lambda response: "fill_cap=20&" in (response.request.post_data or "")):
+        held[0].continue_()
+    expect(page.locator(".limit.cap")).to_have_text("Cap 2,000")
+    page.wait_for_timeout(500)
+    assert page.locator(".limit.cap").inner_text() == "Cap 2,000"
+
+
+def test_the_second_of_two_editors_is_told_and_loses_nothing(page):
+    other = page.context.new_page()
+    open_editor(page, page.team_url)
+    open_editor(other, page.team_url)
+    number(other, "Retrieval items kept").fill("3")
+    other.get_by_role("button", name="Save draft").click()
+    expect(other.get_by_text("Callers get it once you publish")).to_be_visible()
+
+    number(page, "Fill cap").fill("40")
+    page.get_by_role("button", name="Save draft").click()
+    expect(page.get_by_text("changed medium after you opened this page")).to_be_visible()
+    page.get_by_role("button", name="Save draft").click()
+    expect(page.get_by_text("Callers get it once you publish")).to_be_visible()
+    expect(number(page, "Fill cap")).to_have_value("40")
+    expect(number(page, "Retrieval items kept")).to_have_value("3")
+
+
+def test_a_pasted_sample_is_marked_by_selecting_and_recounted_for_another_model(page):
+    open_editor(page, page.team_url)
+    page.get_by_role("link", name="Add your own").click()
+    page.get_by_label("Request, chat or plain text").fill("The locker code is 4471.")
+    page.get_by_label("Question").fill("What is the code?")
+    page.get_by_label("Window").fill("1000")
+    page.get_by_role("button", name="Save and preview").click()
+
+    page.get_by_text("Text and cuts", exact=True).click()
+    page.locator(".text", has_text="4471").select_text()
+    page.get_by_role("button", name="Mark as must survive").click()
+    expect(page.locator(".marks")).to_contain_text("KeptThe locker code is 4471.")
+    page.get_by_label("Retrieval items kept, slider").fill("0")
+    expect(page.locator(".marks")).to_contain_text("LostThe locker code is 4471.")
+
+    page.get_by_label("Model", exact=True).fill("gpt-4")
+    expect(page.locator(".limit.end")).to_have_text("Window 8,192")
+
+
+def test_the_snippets_for_using_a_profile_run(page, server):
+    open_editor(page, page.team_url)
+    page.get_by_role("link", name="Use this profile").click()
+    environment = server.env | {"BUDGETUI_KEY": server.key(page.team_slug)}
+
+    def run(program, snippet):
+        code = page.locator(snippet).inner_text()
+        return subprocess.run([program, "-c", code], env=environment, capture_output=True, text=True).stdout
+
+    answer = json.loads(run("sh", "#curl"))
+    assert "Returns take five days." in str(answer["messages"])
+    assert run(sys.executable, "#python") == f"{answer['used_tokens']} {answer['messages']}\n"
