@@ -101,10 +101,10 @@ def tags(field: str, values: Mapping[str, Any] | None) -> dict[str, str] | None:
 
 def time(field: str, value: Any) -> int | None:
     """Microseconds since 1970, from ISO 8601 or from an epoch time in any usual unit."""
-    if value is None or value == "":
-        return None
-    if isinstance(value, str):
+    if isinstance(value, str) and value:
         at = _written_time(field, value.strip())
+    elif value is None or value == "":
+        return None
     elif type(value) in (int, float) and 0 <= value < 10**19:
         at = _epoch_time(value)
     else:

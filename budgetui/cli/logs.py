@@ -1,5 +1,6 @@
 """What `report` and `gate` share: their options, and reading the files into a ledger."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
@@ -89,7 +90,7 @@ class Logs:
 
     @classmethod
     def read(cls, paths: Sequence[str], book: PriceBook, zone: tzinfo, day: date | None) -> "Logs":
-        if not paths and click.get_text_stream("stdin").isatty():
+        if not paths and sys.stdin.isatty():
             raise click.UsageError("Name a file or a folder, or pipe a log in.")
         logs = cls(Ledger(book, zone), day or datetime.now(zone).date(), day is not None)
         for path in paths or [STANDARD_INPUT]:

@@ -1,7 +1,6 @@
 """Claude Code's transcripts, and what `claude -p` prints as `json` or `stream-json`."""
 
 import operator
-from copy import copy
 from typing import Any
 
 import msgspec
@@ -67,42 +66,50 @@ def read_transcript_line(document: Json) -> list[Record]:
 def read_clean_transcript_lines(data: bytes) -> tuple[list[Record], int]:
     """Many lines at once, passing over their text undecoded."""
     turns = _decode_turns(data)
-    replies: list[list[_Turn]] = []
+    replies: list[_Turn] = []
+    repeats: list[int] = []
     for turn in turns:
         if turn.session_id is not None or not (turn.transcript_session or turn.type in _TYPES):
             raise ValueError("A line is of another format.")
         if turn.type != "assistant":
             continue
-        if replies and _continues(replies[-1][-1], turn):
-            replies[-1].append(turn)
+        if replies and _absorbs(replies[-1], turn):
+            repeats[-1] += 1
         else:
-            replies.append([turn])
+            replies.append(turn)
+            repeats.append(0)
     records = []
-    for reply in replies:
+    for reply, count in zip(replies, repeats, strict=True):
         # Each line gives the record that merging them all would, which leaves the ledger little to do.
-        reply[-1].timestamp = reply[0].timestamp
-        for record in _calls(reply[-1]):
-            records += [record, *map(copy, [record] * (len(reply) - 1))]
+        for record in _calls(reply):
+            records.append(record)
+            records += map(replace, (record,) * count)
     return records, len(turns) - len(records)
 
 
-def _continues(turn: _Turn, later: _Turn) -> bool:
-    """Whether `later` is the next block of one ordinary reply, and differs only in its output and time."""
-    one, two = turn.message, later.message
-    if not (one and two and one.id == two.id and one.id and one.usage and two.usage):
+def _absorbs(reply: _Turn, later: _Turn) -> bool:
+    """Take the output of `later`, if it is another block of this reply and tells nothing else new."""
+    one, two = reply.message, later.message
+    if one is None or two is None or one.id != two.id:
         return False
-    return (
-        len(one.id) >= _API_ID_LENGTH
+    usage, grown = one.usage, two.usage
+    if usage is None or grown is None or len(one.id or "") < _API_ID_LENGTH:
+        return False
+    output, usage.output_tokens = usage.output_tokens, grown.output_tokens
+    if (
+        output <= grown.output_tokens
+        and usage == grown
         and one.model == two.model
         and one.stop_reason != "refusal" != two.stop_reason
-        and turn.requested_model == later.requested_model
-        and turn.transcript_session == later.transcript_session
-        and type(turn.timestamp) is type(later.timestamp) is str
-        and turn.timestamp <= later.timestamp
-        and one.usage.output_tokens <= two.usage.output_tokens
-        and replace(one.usage, output_tokens=two.usage.output_tokens) == two.usage
-        and len(one.usage.iterations or ()) < 2
-    )
+        and reply.requested_model == later.requested_model
+        and reply.transcript_session == later.transcript_session
+        and type(reply.timestamp) is type(later.timestamp) is str
+        and reply.timestamp <= later.timestamp
+        and len(usage.iterations or ()) < 2
+    ):
+        return True
+    usage.output_tokens = output
+    return False
 
 
 def _calls(turn: _Turn, requested: str | None = None) -> list[Record]:
