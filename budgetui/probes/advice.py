@@ -36,8 +36,9 @@ def advise(curve: Curve, points: list[Point], target: float) -> Advice:
     # A share of another window, such as the model's own, would reach past what was measured.
     if curve.window != window_of(curve.model) or share * curve.window > cap.tokens:
         changes["max_tokens"] = cap.tokens
+    subject = "In this generated data, recall" if curve.generated else "Recall"
     sentence = (
-        f"{'In this generated data, recall' if curve.generated else 'Recall'} stays at {percent(target)} or more "
+        f"{subject} stays at {percent(target)} or more "
         f"up to {percent(share)} of the window ({number(cap.tokens)} tokens)."
     )
     return Advice(sentence, _why_no_higher(found), cap, changes)
@@ -68,7 +69,8 @@ def _why_not(found: Recommendation, points: list[Point], target: float) -> str:
         return "No answer has been scored."
     reason = f"At the smallest size, {_described(found.next)}."
     if found.beyond is Beyond.UNSURE:
-        reason += f" Being sure takes at least {number(answers_needed(target))} answers at each size, more if any is wrong."
+        needed = number(answers_needed(target))
+        reason += f" Being sure takes at least {needed} answers at each size, more if any is wrong."
     if best := int(best_supported(points) * 100):
         reason += f" The most that it supports is {best}%."
     return reason

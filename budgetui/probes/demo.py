@@ -3,13 +3,13 @@
 import uuid
 from random import Random
 
-from budgetui.catalog.windows import window_of
 from budgetui.jobs.running import Run
 from budgetui.probes.models import Curve, Outcome, Probe, Source, Trial
 from budgetui.teams.models import User
 
-MODEL = "claude-sonnet-4-6"  # that of the demo's samples, so that their preview shows a recall
-_DESIGN = {"fills": [1, 10, 25, 40, 55, 70, 90], "depths": 5, "repeats": 20, "seed": 1, "reply_tokens": 64}
+# Those of the demo's support chat, so that its preview shows a recall.
+MODEL, WINDOW = "gpt-4o", 4000
+_DESIGN = {"fills": [10, 25, 40, 55, 70, 85, 98], "depths": 5, "repeats": 20, "seed": 1, "reply_tokens": 16}
 
 
 def load(run: Run, user: User) -> None:
@@ -19,7 +19,7 @@ def load(run: Run, user: User) -> None:
         curve = Curve.objects.create(
             team=run.team,
             model=MODEL,
-            window=window_of(MODEL) or 200_000,
+            window=WINDOW,
             source=Source.GENERATED,
             label="Demo data",
             author=user.email,

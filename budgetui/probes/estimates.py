@@ -8,6 +8,7 @@ from budgetui.probes.calls import Quote
 from budgetui.probes.models import Connection, Probe
 
 _BYTES_A_TOKEN = 6  # generous: English has about five
+_BARE_TOKENS = 100  # the facts and the question, with no filler
 _MARGIN = Decimal("1.15")
 
 
@@ -22,7 +23,7 @@ class Estimate:
 def estimate(probe: Probe, connection: Connection, *, made: int = 0) -> Estimate:
     """For the calls after the first `made`."""
     design, quote, model = probe.design(), Quote.of(connection), probe.curve.model
-    sizes = Counter(design.tokens(cell) for cell in design.cells()[made:])
+    sizes = Counter(max(design.tokens(cell), _BARE_TOKENS) for cell in design.cells()[made:])
     calls, tokens = sizes.total(), sum(sizes.elements())
     each = {size: quote.likely(model, size, probe.reply_tokens) for size in sizes}
     reserve = quote.at_most(model, max(sizes, default=0) * _BYTES_A_TOKEN, probe.reply_tokens)

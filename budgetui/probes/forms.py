@@ -139,9 +139,8 @@ class ProbeForm(_ModelAndWindow):
         self.fields["connection"].queryset = Connection.objects.filter(team=team)  # type: ignore[attr-defined]
         fillers = {"generated": "Generated sentences", "samples": "The team's samples"}
         self._earlier = Probe.objects.filter(team=team).exclude(own_filler="")
-        if (chosen := (data or initial or {}).get("filler")) in map(
-            str, self._earlier.values_list("pk", flat=True)
-        ):
+        chosen = str((data or initial or {}).get("filler"))
+        if chosen in [str(pk) for pk in self._earlier.values_list("pk", flat=True)]:
             fillers[chosen] = "The samples as they were in the earlier run"
         self.fields["filler"].choices = fillers  # type: ignore[attr-defined]
 
@@ -216,10 +215,9 @@ def _passages(value: object) -> Iterator[str]:
     elif isinstance(value, list):
         for inner in value:
             yield from _passages(inner)
-    elif isinstance(value, dict):
-        # Not the system prompt, whose orders would compete with the question.
-        if value.get("role") not in ("system", "developer") and value.get("slot") != "system":
-            yield from _passages([value.get(key) for key in ("items", "messages", "content", "text")])
+    # Not the system prompt, whose orders would compete with the question.
+    elif isinstance(value, dict) and value.get("role", value.get("slot")) not in ("system", "developer"):
+        yield from _passages([value.get(key) for key in ("items", "messages", "content", "text")])
 
 
 class LimitForm(forms.Form):

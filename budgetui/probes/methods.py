@@ -19,7 +19,17 @@ from budgetui.teams.models import Team
 
 KEPT_FOR = timedelta(days=30)
 _TOKENS_A_GRADE = 8
-_THINKING_TOKENS = 2000
+_THINKING_TOKENS = 1024
+_LONGEST_SUMMARY = 1536
+
+
+# The allocator's warning gives an error's type and never its text, so these names are read by users.
+class NoSuchConnection(LookupError):
+    pass
+
+
+class NotAskedYet(LookupError):
+    pass
 
 
 class ConnectionMethods:
@@ -41,13 +51,13 @@ class ConnectionMethods:
     def _summarise(self, text: str, max_tokens: int, keywords: Sequence[str]) -> str:
         # Rounded down to …64, 96, 128, 192…, so that a slider's nearby positions share one summary.
         shift = max(max_tokens.bit_length() - 2, 0)
-        room = max_tokens >> shift << shift
+        room = min(max_tokens >> shift << shift, _LONGEST_SUMMARY)
         return self._reply(self._summary, instructions.summary_prompt(text, room, keywords), room, "summary")
 
     def _reply(self, name: str | None, prompt: str, reply_tokens: int, purpose: str) -> str:
         connection = Connection.objects.filter(team=self._team, name=name).first()
         if connection is None:
-            raise LookupError("The team has no connection of this name.")
+            raise NoSuchConnection
         request_hash = hashlib.sha256(json.dumps([connection.address, connection.model, prompt]).encode())
         key = {"team": self._team, "connection": connection, "request_hash": request_hash.hexdigest()}
         if cached := CachedReply.objects.filter(**key).first():
@@ -55,7 +65,7 @@ class ConnectionMethods:
             return cached.text
         if not self._spend:
             self._count_missing(connection, prompt, reply_tokens)
-            raise LookupError("The model has not been asked yet.")
+            raise NotAskedYet
         text, cost = self._ask(connection, prompt, reply_tokens, purpose)
         CachedReply.objects.get_or_create(**key, defaults={"text": text, "cost": dollars_text(cost)})
         return text
@@ -70,12 +80,12 @@ class ConnectionMethods:
     def _ask(
         self, connection: Connection, prompt: str, reply_tokens: int, purpose: str
     ) -> tuple[str, Decimal | None]:
-        """A reply that is of no use comes back empty, to be cached all the same: asking again would pay again."""
+        """A useless reply comes back empty, and is cached all the same: asking again would pay again."""
         exchange = call(
             connection,
             connection.model,
             prompt.encode(errors="replace").decode(),
-            max_tokens=min(reply_tokens, 2000) + _THINKING_TOKENS,
+            max_tokens=reply_tokens + _THINKING_TOKENS,
             purpose=purpose,
             timeout=PAGE_SECONDS,
         )

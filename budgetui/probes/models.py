@@ -12,7 +12,7 @@ from budgetui.jobs.models import Job
 from budgetui.probes.endpoint import ANTHROPIC, OPENAI
 from budgetui.probes.recall.filler import sentences_of
 from budgetui.probes.recall.needles import KINDS, LANGUAGES
-from budgetui.probes.recall.prompts import Design
+from budgetui.probes.recall.prompts import SIZING_CALLS, Design
 from budgetui.teams.models import TeamOwned
 
 
@@ -95,7 +95,6 @@ class Probe(TeamOwned):
     reply_tokens = models.PositiveIntegerField()
     own_filler = models.TextField(blank=True)  # a copy, since samples change
     limit = models.CharField(max_length=60, blank=True)  # empty for an endpoint that does not bill
-    scale = models.FloatField(null=True)  # the provider's tokens for one of ours
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["team", "ticket"], name="one_probe_a_ticket")]
@@ -105,8 +104,12 @@ class Probe(TeamOwned):
         return Design(*sizes, self.needle, self.language, self.seed, sentences_of(self.own_filler))
 
     @property
+    def questions(self) -> int:
+        return len(self.fills) * self.depths * self.repeats
+
+    @property
     def calls(self) -> int:
-        return 1 + len(self.fills) * self.depths * self.repeats
+        return SIZING_CALLS + self.questions
 
     @property
     def dollar_limit(self) -> Decimal | None:
@@ -133,10 +136,15 @@ class Trial(TeamOwned):
     probe = models.ForeignKey(Probe, models.CASCADE, related_name="trials")
     number = models.PositiveIntegerField()
     fill = models.PositiveSmallIntegerField()
-    depth = models.PositiveSmallIntegerField(null=True)  # none for the sizing call
+    depth = models.PositiveSmallIntegerField(null=True)  # none for a sizing call
     outcome = models.CharField(max_length=10, choices=Outcome, default=Outcome.SENT)
     served = models.CharField(max_length=500, blank=True)
     tokens = models.BigIntegerField(default=0)  # the whole prompt, by the provider's count
     cost = models.CharField(max_length=60, blank=True)
     cost_known = models.BooleanField(default=False)
     failure = models.CharField(max_length=400, blank=True)
+
+    @property
+    def final(self) -> bool:
+        """A question is never sent twice. A sizing call is, until it gives a count."""
+        return self.depth is not None or self.tokens > 0

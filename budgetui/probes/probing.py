@@ -1,6 +1,7 @@
 """Run a probe, one call at a time, within its spending limit."""
 
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from budgetui.catalog.names import Kind
@@ -11,7 +12,7 @@ from budgetui.probes.calls import Exchange, Quote, call, dollars_text
 from budgetui.probes.endpoint import Busy, CallFailed, Misconfigured
 from budgetui.probes.models import Connection, Outcome, Probe, Trial
 from budgetui.probes.recall.needles import Needle, without_thinking
-from budgetui.probes.recall.prompts import Cell
+from budgetui.probes.recall.prompts import Cell, Sizing
 
 CALL_SECONDS = 600
 MOST_RETRIES = 6
@@ -41,7 +42,7 @@ class _Prober:
         self.design = probe.design()
         self.count = tokenizer_for(self.model).count
         trials = list(probe.trials.all())
-        self.made = {trial.number for trial in trials if trial.number or probe.scale}
+        self.made = {trial.number for trial in trials if trial.final}
         self.spent = sum((Decimal(trial.cost) for trial in trials if trial.cost), Decimal(0))
         self.answering = {self.model, *(trial.served for trial in trials if trial.served)}
 
@@ -55,8 +56,8 @@ class _Prober:
         connection = Connection.objects.filter(team=self.run.team, pk=self.probe.connection_id or 0).first()
         if connection is None:
             raise JobFailed("Its connection has been deleted.")
-        quote, scale = Quote.of(connection), self.probe.scale or 1
-        prompt, needle = self.design.prompt(number, cell, lambda text: self.count(text) * scale)
+        quote, sizing = Quote.of(connection), None if cell.depth is None else self.sizing
+        prompt, needle, _ = self.design.prompt(number, cell, self.count, sizing)
         trial = self._reserve(number, cell, self._at_most(quote, prompt))
         exchange = call(
             connection,
@@ -68,8 +69,8 @@ class _Prober:
         )
         self._stop_or_wait(trial, exchange)
         self._settle(trial, exchange, needle)
-        if cell.depth is None:
-            self._calibrate(trial, prompt)
+        if not trial.final:
+            raise JobFailed(trial.failure)
         self.made.add(number)
         self._carry_on(
             trial, substituted=quote.book.kind(self.model, trial.served or None) is Kind.SUBSTITUTED
@@ -125,17 +126,18 @@ class _Prober:
         Trial.objects.filter(pk=trial.pk).update(**{name: getattr(trial, name) for name in fields})
         self.spent += Decimal(trial.cost or 0)
 
-    def _calibrate(self, trial: Trial, prompt: str) -> None:
-        if not trial.tokens:
-            raise JobFailed(trial.failure)
-        ours = self.count(prompt)
-        if not PLAUSIBLE_SCALE[0] <= trial.tokens / ours <= PLAUSIBLE_SCALE[1]:
+    @cached_property
+    def sizing(self) -> Sizing:
+        trials = self.probe.trials.filter(depth=None, tokens__gt=0)
+        counts = dict(trials.values_list("number", "tokens"))
+        sizing = self.design.sizing(self.count, counts[0], counts[1])
+        if not PLAUSIBLE_SCALE[0] <= sizing.scale <= PLAUSIBLE_SCALE[1]:
+            trials.update(tokens=0)  # so that continuing sizes it afresh
             raise JobFailed(
-                f"The endpoint counted {trial.tokens:,} tokens in a prompt of about {ours:,}. "
-                "It may be cutting prompts short: check the context length that it is set to."
+                f"The endpoint counted {counts[0]:,} tokens in a short prompt and {counts[1]:,} in a long "
+                "one. It may be cutting prompts short: check the context length that it is set to."
             )
-        self.probe.scale = trial.tokens / ours
-        Probe.objects.filter(pk=self.probe.pk).update(scale=self.probe.scale)
+        return sizing
 
     def _carry_on(self, trial: Trial, *, substituted: bool) -> None:
         trouble = f"{trial.served} answered instead." if substituted else trial.failure

@@ -57,7 +57,7 @@ def results_of(curve: Curve, book: PriceBook) -> Results:
     trials = list(Trial.objects.filter(team=curve.team_id, probe__curve=curve).order_by("pk"))
     if trials and trials[-1].outcome == Outcome.SENT and curve.probe.running:
         trials.pop()  # on its way, not lost
-    results = Results(made=len({trial.number for trial in trials}))
+    results = Results(made=len({trial.number for trial in trials if trial.final}))
     _add_costs(results, trials)
     _add_outcomes(results, trials, curve.model, book)
     results.points = sorted(map(point_of, results.answers.values()), key=lambda point: point.tokens)

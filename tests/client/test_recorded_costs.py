@@ -1,4 +1,4 @@
-"""What the recorder writes reads back to the right cost. The arithmetic is from the providers' price lists."""
+"""What the recorder writes reads back to the right cost. Figures are in millionths of a dollar."""
 
 import json
 from decimal import Decimal

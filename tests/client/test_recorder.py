@@ -178,7 +178,8 @@ def test_a_cancelled_async_stream_is_recorded(connect, server, lines):
 def test_a_stream_never_read_is_recorded_when_the_process_ends(server, tmp_path):
     script = f"""
 import openai, budgetui
-client = budgetui.Recorder({str(tmp_path / "calls.jsonl")!r}).wrap(openai.OpenAI(api_key="k", base_url="{server.url}"))
+recorder = budgetui.Recorder({str(tmp_path / "calls.jsonl")!r})
+client = recorder.wrap(openai.OpenAI(api_key="k", base_url="{server.url}"))
 stream = client.chat.completions.create(model="gpt-4o", messages=[], stream=True)
 """
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

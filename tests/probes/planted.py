@@ -9,8 +9,8 @@ WINDOW = 4000
 
 
 def tokens_in(prompt):
-    """On purpose far from tiktoken's count, as another model's tokenizer is."""
-    return len(prompt.encode()) // 3
+    """On purpose far from tiktoken's count, as another model's tokenizer and chat template are."""
+    return 60 + len(prompt.encode()) // 3
 
 
 def planted_recall(fill, depth):

@@ -41,7 +41,7 @@ def test_a_curve_without_counts_says_that_it_has_no_margin(upload):
     ("text", "encoding"),
     [
         ("Our run\r\n\r\nInput tokens;Recall\r\n118000;0,75\r\n62000;1\r\n", "utf-8-sig"),
-        ('Tokens\tRecall\n"62,000"\t100%\n"118,000"\t75.0%\n', "utf-16"),
+        ('Tokens\tRecall\n"62,000"\t100%\n"118,000"\t75%\n', "utf-16"),
         ("tokens,depth,recall\n62000,0,1\n118000,0,1\n118000,50,0.5\n", "utf-8"),
     ],
 )

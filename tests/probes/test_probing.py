@@ -1,3 +1,4 @@
+import json
 import uuid
 from datetime import timedelta
 from decimal import Decimal
@@ -63,7 +64,7 @@ def test_the_probe_recovers_a_planted_curve_and_drafts_its_cap(start, shown, as_
     assert page.context["advice"].cap == results.points[1]
     assert "cannot support a cap for 95%" in shown(curve, target=95).text
     reported = Sums.of(totals(team))
-    assert (reported.calls, reported.actual) == (81, results.spent)
+    assert (reported.calls, reported.actual) == (82, results.spent)
 
     as_editor.post(f"/t/acme/recall/{curve.pk}/draft/", {"profile": "medium", "target": "80"})
     profile = TeamProfile.named(team, "medium")
@@ -77,10 +78,10 @@ def test_the_cost_is_shown_first_and_its_suggested_limit_suffices(
     as_editor, review_url, start, shown, server
 ):
     estimate = as_editor.get(review_url()).context["estimate"]
-    assert (estimate.calls, estimate.tokens, server.requests) == (7, 4 * 400 + 3 * 3600, [])
-    assert estimate.cost == (estimate.tokens * Decimal("2.5") + 7 * 16 * 10) / 10**6
+    assert (estimate.calls, estimate.tokens, server.requests) == (8, 100 + 880 + 3 * 400 + 3 * 3600, [])
+    assert estimate.cost == (estimate.tokens * Decimal("2.5") + 8 * 16 * 10) / 10**6
     results = shown(start(limit=estimate.enough)).context["results"]
-    assert results.made == 7
+    assert results.made == 8
     assert results.spent == pytest.approx(estimate.cost, rel=Decimal("0.1"))
 
 
@@ -97,7 +98,7 @@ def test_the_limit_is_never_passed_and_can_be_raised(limit, start, shown, server
     assert Sums.of(totals(team)).actual <= Decimal(limit)
     as_editor.post(f"/t/acme/recall/{curve.pk}/continue/", {"limit": 1, "ticket": uuid.uuid4()})
     assert shown(curve).context["results"].scored == 6
-    assert len(prompts(server)) == len(set(prompts(server))) == 7
+    assert len(prompts(server)) == len(set(prompts(server))) == 8
 
 
 def test_a_dearer_substitute_is_reserved_for_from_then_on(start, shown, server, team):
@@ -118,10 +119,10 @@ def test_a_model_with_no_price_runs_only_on_the_word_that_it_is_not_billed(
 
 def test_failed_and_substituted_calls_are_counted_apart(start, shown, server):
     replies = {
-        2: lambda request: (400, {"error": {"message": "The prompt is too long."}}),
-        3: lambda request: planted.answer(request, "gpt-4o-mini"),
-        4: lambda request: provider.completion("gpt-4o", "", "length"),
-        5: lambda request: (504, {}),
+        3: lambda request: (400, {"error": {"message": "The prompt is too long."}}),
+        4: lambda request: planted.answer(request, "gpt-4o-mini"),
+        5: lambda request: provider.completion("gpt-4o", "", "length"),
+        6: lambda request: (504, {}),
     }
     by_number(server, replies)
     page = shown(start())
@@ -140,7 +141,7 @@ def test_it_backs_off_on_rate_limits(start, shown, server):
     assert job.not_before > timezone.now() + timedelta(seconds=60)
     assert "limiting the rate" in job.note
     results = shown(curve).context["results"]
-    assert (results.scored, results.failed, len(server.requests)) == (6, 0, 9)
+    assert (results.scored, results.failed, len(server.requests)) == (6, 0, 10)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +152,7 @@ def test_it_backs_off_on_rate_limits(start, shown, server):
         (lambda request: provider.completion("gpt-4o", usage=None), 1, "no count of tokens"),
         (
             lambda request: provider.completion("gpt-4o", usage={"prompt_tokens": 9}),
-            1,
+            2,
             "cutting prompts short",
         ),
         (lambda request: planted.answer(request, "gpt-4o-mini"), 7, "gave nothing to score"),
@@ -167,8 +168,8 @@ def test_cancelling_keeps_the_call_that_was_on_its_way(start, shown, server, as_
     curve = start()
     after_call(monkeypatch, 3, lambda: as_editor.post(f"/t/acme/recall/{curve.pk}/cancel/"))
     page = shown(curve)
-    assert "Stopped after 3 of 7 calls" in page.text
-    assert (len(server.requests), page.context["results"].scored, Sums.of(totals(team)).calls) == (3, 2, 3)
+    assert "Stopped after 3 of 8 calls" in page.text
+    assert (len(server.requests), page.context["results"].scored, Sums.of(totals(team)).calls) == (3, 1, 3)
 
 
 def test_a_crash_repeats_no_call(start, shown, server, monkeypatch, run_jobs):
@@ -182,7 +183,7 @@ def test_a_crash_repeats_no_call(start, shown, server, monkeypatch, run_jobs):
     Job.objects.filter(state="running").update(state="queued")
     results = shown(curve).context["results"]
     assert (results.scored, results.failed, results.unknown_costs) == (5, 1, 1)
-    assert len(prompts(server)) == len(set(prompts(server))) == 7
+    assert len(prompts(server)) == len(set(prompts(server))) == 8
 
 
 def test_a_worker_that_shuts_down_loses_no_call(start, shown):
@@ -201,14 +202,14 @@ def test_running_again_sends_the_same_prompts_though_the_samples_changed(
 ):
     text = "".join(f"Our clause {word} stands. " for word in range(200))
     chat = [{"role": "system", "content": "Never answer."}, {"role": "user", "content": text}]
-    Sample.objects.create(team=team, name="terms", request={"model": "gpt-4o", "messages": chat})
+    Sample.objects.create(team=team, name="terms", text=json.dumps({"model": "gpt-4o", "messages": chat}))
     again = shown(start(filler="samples")).context["again"]
     Sample.objects.all().delete()
     as_editor.post(f"/t/acme/recall/new/review/?{again}", {"limit": 1, "ticket": uuid.uuid4()})
     shown(Curve.objects.first())
     sent = prompts(server)
-    assert sent[:7] == sent[7:]
-    assert all("Our clause" in prompt and "Never answer" not in prompt for prompt in sent)
+    assert sent[:8] == sent[8:]
+    assert all("Our clause" in prompt and "Never answer" not in prompt for prompt in sent[1:8])
 
 
 def test_anthropics_protocol_in_japanese(start, shown, server):

@@ -25,8 +25,9 @@ DESIGN = {
 @pytest.mark.parametrize("depth", [0, 50, 100])
 def test_a_prompt_has_its_size_and_its_needle_at_its_depth(kind, language, depth):
     design = Design(**DESIGN | {"needle": kind, "language": language})
-    text, needle = design.prompt(3, Cell(50, depth), len)
-    assert 3850 <= len(text) <= 4000
+    bare, filled = (len(design.prompt(n, cell, len).text) for n, cell in enumerate(design.cells()[:2]))
+    text, needle, _ = design.prompt(3, Cell(50, depth), len, design.sizing(len, bare, filled))
+    assert 3800 <= len(text) <= 4100
     assert text.index(needle.fact) / len(text) == pytest.approx(depth / 100, abs=0.05)
     assert sorted(re.findall(r"\d+", text)) == sorted(needle.codes)
     assert len(needle.codes) == (1 if kind == "literal" else 5)
@@ -40,9 +41,9 @@ def test_the_seed_alone_decides_the_prompts():
     assert len({prompt(1, 4), prompt(2, 4), prompt(1, 5)}) == 3
 
 
-def test_calls_go_in_rounds_after_one_sizing_call():
-    sizing, *cells = Design(**DESIGN).cells()
-    assert sizing == (10, None)
+def test_calls_go_in_rounds_after_the_sizing_calls():
+    bare, filled, *cells = Design(**DESIGN).cells()
+    assert (bare, filled) == ((0, None), (12, None))
     assert (
         Counter(cells[:6])
         == Counter(cells[6:])
@@ -60,7 +61,7 @@ def test_a_teams_own_text_is_the_filler():
     sentences = sentences_of("Refunds take a week. 返金は一週間です。Ask {us}!\n" + "x" * 500)
     assert sentences[:3] == ["Refunds take a week.", "返金は一週間です。", "Ask {us}!"]
     assert "".join(sentences[3:]) == "x" * 500
-    text, _ = Design(**DESIGN, sentences=sentences).prompt(1, Cell(50, 50), len)
+    text, *_ = Design(**DESIGN, sentences=sentences).prompt(1, Cell(50, 50), len)
     assert text.count("Ask {us}!") >= 5
 
 

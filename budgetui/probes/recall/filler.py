@@ -10,9 +10,11 @@ _PARTS = {
     "en": (
         "On Monday|After lunch|Last spring|Before the audit|Late in the day|During the storm|"
         "Early next morning|At the end of the quarter|Once the rain had stopped|Over the holidays",
-        " the night shift| a visiting engineer| the planning committee| our oldest supplier| the new manager|"
-        " a retired teacher| the town council| the repair crew| an apprentice| the regional office",
-        " reviewed| postponed| praised| questioned| described| improved| measured| discussed| approved| redrew",
+        " the night shift| a visiting engineer| the planning committee| our oldest supplier|"
+        " the new manager| a retired teacher| the town council| the repair crew| an apprentice|"
+        " the regional office",
+        " reviewed| postponed| praised| questioned| described| improved| measured| discussed| approved|"
+        " redrew",
         " the bus timetable| the garden plan| a training course| the winter menu| the heating system|"
         " an old footbridge| the concert programme| a recycling scheme| the reading list| the harbour wall",
         " without much debate.| and then went home.| despite the cost.| to everyone's surprise.|"

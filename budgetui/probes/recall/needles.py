@@ -18,7 +18,7 @@ _ROOMS = {
     "ja": ("書庫", "艇庫", "地下室", "温室", "洗濯室", "天文台", "食料庫", "録音室"),
 }
 # The fact names a landmark and the question its country, so matching words cannot find it.
-_LANDMARKS = {
+_LANDMARKS: dict[str, tuple[tuple[str, str], ...]] = {
     "en": (
         ("the Eiffel Tower", "France"),
         ("the Colosseum", "Italy"),

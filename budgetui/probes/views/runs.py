@@ -63,10 +63,9 @@ def resume(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
     with transaction.atomic():
         probe = get_object_or_404(Probe.objects.select_for_update(), team=team, curve=pk)
         results = results_of(probe.curve, book_for(team))
-        made = results.made if probe.scale else 0
-        if probe.running or probe.connection is None or made >= probe.calls:
+        if probe.running or probe.connection is None or results.made >= probe.calls:
             return redirect(probe.curve)
-        estimated, spent = estimate(probe, probe.connection, made=made), results.spent + results.held
+        estimated, spent = estimate(probe, probe.connection, made=results.made), results.spent + results.held
         suggested = None if estimated.enough is None else round(spent + estimated.enough, 2)
         form = LimitForm(request.POST if request.method == "POST" else None, suggested=suggested)
         if form.is_valid():
