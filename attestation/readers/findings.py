@@ -105,6 +105,10 @@ class Findings(Struct):
     def undated(self) -> int:
         return sum(seen.undated for seen in self.formats.values())
 
+    def count(self, key: str, records: Sequence[Record]) -> None:
+        if records:
+            self.formats.setdefault(key, Seen()).count(records)
+
     def add(self, more: "Findings") -> None:
         for key, seen in more.formats.items():
             self.formats.setdefault(key, Seen()).add(seen)

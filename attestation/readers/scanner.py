@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from attestation.readers.clean_lines import CleanLines, read_clean_lines
 from attestation.readers.problems import Problem, UnreadableLog
 from attestation.readers.source import Source
 from budgetui.limits import limits
@@ -33,13 +33,19 @@ class _Unusable(Exception):
     pass
 
 
+def chunk_sizes() -> tuple[int, int]:
+    """How much to read at once, and how much more to finish a line. Together they are within the limit."""
+    size = min(CHUNK, limits.line_bytes // (CHUNKS_TO_A_LINE_END + 1) + 1)
+    return size, size * CHUNKS_TO_A_LINE_END
+
+
 class Scanner:
     """Holds one chunk, or one object where that is longer. No call reads much more than that."""
 
-    def __init__(self, source: Source) -> None:
-        self.line = 1
+    def __init__(self, source: Source, first_line: int) -> None:
+        self.line = first_line
         self._source = source
-        self._chunk = min(CHUNK, limits.line_bytes // (CHUNKS_TO_A_LINE_END + 1) + 1)
+        self._chunk, self._most_more = chunk_sizes()
         self._buffer = ""
         self._at = 0
         self._dropped = 0
@@ -57,17 +63,17 @@ class Scanner:
     def finished(self) -> bool:
         return self._ended and self._at == len(self._buffer)
 
-    def offer_lines(self, read: Callable[[bytes], bool]) -> bool:
-        """Between chunks, offer the next one to `read`, undecoded. It is left to `step` if declined."""
+    def clean_lines(self) -> CleanLines | None:
+        """Between chunks, read the next one the quick way. If that fails, it is left to `step`."""
         if self._at < len(self._buffer) or self._resume_at or not self._at_line_start:
-            return False
-        data = self._read(self._chunk)
-        if data.endswith(b"\n") and read(data):
+            return None
+        data = self._source.read(self._chunk, self._most_more)
+        if clean := read_clean_lines(data):
             self._dropped += len(data)
-            self.line += len(data) - len(data.replace(b"\n", b""))  # several times as quick as count()
-            return True
-        self._append(data)
-        return False
+            self.line += clean.lines
+        else:
+            self._append(data)
+        return clean
 
     def step(self) -> Document | Problem | None:
         """Move past one object, or past some of what lies between two."""
@@ -81,11 +87,8 @@ class Scanner:
             return self._between()
         return None
 
-    def _read(self, size: int) -> bytes:
-        return self._source.read(size, self._chunk * CHUNKS_TO_A_LINE_END)
-
     def _fill(self, size: int) -> None:
-        self._append(self._read(size))
+        self._append(self._source.read(size, self._most_more))
 
     def _append(self, data: bytes) -> None:
         self._ended = not data

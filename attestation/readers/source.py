@@ -48,8 +48,10 @@ class Source:
             self._bytes = _Metered(gzip.GzipFile(fileobj=stream).read1)
             stream = io.BufferedReader(self._bytes)
         self._stream = stream
+        # Only a byte-order mark may decide: a crash or a rotation leaves NULs in UTF-8 logs too.
+        encoding = json.detect_encoding(stream.peek().replace(b"\0", b" "))
         # A bad byte in a prompt must not cost the call; in a name or a tag it is rejected later.
-        decoder = codecs.getincrementaldecoder(json.detect_encoding(stream.peek()))("replace")
+        decoder = codecs.getincrementaldecoder(encoding)("replace")
         self.decode = io.IncrementalNewlineDecoder(decoder, translate=True).decode
 
     @property

@@ -8,8 +8,8 @@ from typing import IO
 
 from attestation.ledger.record import Record
 from attestation.readers.fields import Json
-from attestation.readers.findings import TITLES, Findings, Seen
-from attestation.readers.formats import attestation_log, claude_code, otlp
+from attestation.readers.findings import TITLES, Findings
+from attestation.readers.formats import claude_code, otlp
 from attestation.readers.problems import EmptyLog, Problem, Rejected, UnreadableLog
 from attestation.readers.recognition import Format, formats_for, holds_usage, wrapped_in
 from attestation.readers.scanner import Document, Scanner
@@ -30,13 +30,6 @@ EXPECTED = (
     f"These formats are read: {', '.join(TITLES.values())}."
 )
 
-# Each gives the records and the number of lines skipped, or declines with a ValueError.
-_QUICK_READERS = (
-    ("attestation", attestation_log.read_plain_lines),
-    ("attestation", attestation_log.read_clean_lines),
-    ("transcript", claude_code.read_clean_transcript_lines),
-)
-
 
 @dataclass(frozen=True, slots=True)
 class Batch:
@@ -46,13 +39,15 @@ class Batch:
     findings: Findings  # of the whole file so far
 
 
-def read_log(file: IO[bytes], resume: int = 0) -> Iterator[Batch]:
+def read_log(
+    file: IO[bytes], resume: int = 0, *, before: Findings | None = None, first_line: int = 1
+) -> Iterator[Batch]:
     """The records of `file`, in at least one batch. Raises UnreadableLog if none of it can be used.
 
     How a line reads can depend on earlier ones, so resuming reads those again, and yields empty
-    batches meanwhile.
+    batches meanwhile. `before` and `first_line` are for a file whose start was read in another way.
     """
-    reading = _Reading(Source(file))
+    reading = _Reading(Source(file), before or Findings(), first_line)
     while not reading.finished:
         batch = reading.next_batch()
         yield batch if batch.position > resume else Batch([], [], resume, batch.findings)
@@ -60,13 +55,13 @@ def read_log(file: IO[bytes], resume: int = 0) -> Iterator[Batch]:
 
 
 class _Reading:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, findings: Findings, first_line: int) -> None:
         self.finished = False
         self._source = source
-        self._scanner = Scanner(source)
+        self._scanner = Scanner(source, first_line)
         self._runs, self._traces = claude_code.Runs(), otlp.Traces()
         self._formats = formats_for(self._runs, self._traces)
-        self._findings = Findings()
+        self._findings = findings
         self._records: defaultdict[str, list[Record]] = defaultdict(list)
         self._problems: list[Problem] = []
         self._first_problem: Problem | None = None
@@ -81,9 +76,8 @@ class _Reading:
             self._finish()
         records: list[Record] = []
         for key, found in self._records.items():
-            if found:
-                self._findings.formats.setdefault(key, Seen()).count(found)
-                records += found
+            self._findings.count(key, found)
+            records += found
         # The last batch may add records without reading on, so it needs a position of its own.
         batch = Batch(records, self._problems, scanner.position + self.finished, deepcopy(self._findings))
         self._records, self._problems = defaultdict(list), []
@@ -104,26 +98,16 @@ class _Reading:
             raise UnreadableLog(f"No usable line was found.{cause} {EXPECTED}")
 
     def _read_on(self) -> None:
-        if self._scanner.offer_lines(self._read_clean_lines):
+        if clean := self._scanner.clean_lines():
+            self._records[clean.format] += clean.records
+            self._findings.skipped += clean.skipped
+            self._room -= len(clean.records)
             return
         found = self._scanner.step()
         if isinstance(found, Document):
             self._read_document(found.line, found.value)
         elif found:
             self._reject(found)
-
-    def _read_clean_lines(self, data: bytes) -> bool:
-        """Read a whole chunk at once, if it is all faultless lines of one of the formats that grow large."""
-        for key, read in _QUICK_READERS:
-            try:
-                records, skipped = read(data)
-            except (ValueError, RecursionError):
-                continue
-            self._records[key] += records
-            self._findings.skipped += skipped
-            self._room -= len(records)
-            return True
-        return False
 
     def _format_of(self, document: Json) -> Format | None:
         return next((known for known in self._formats if known.matches(document)), None)

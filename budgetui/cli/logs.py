@@ -13,6 +13,7 @@ from attestation.ledger.memory import Ledger
 from attestation.ledger.times import FIRST_DAY, LAST_DAY
 from attestation.readers import EmptyLog, Findings, Problem, UnreadableLog, read_log
 from attestation.readers.findings import counted
+from attestation.readers.parallel import read_log_file
 from budgetui.catalog.book import PriceBook
 from budgetui.catalog.price_file import PriceFileError, read_price_file
 from budgetui.cli.errors import InputError
@@ -113,11 +114,10 @@ class Logs:
         findings, problems = Findings(), []
         self.ledger.start_file(self.day)
         try:
-            with click.open_file(path, "rb") as file:
-                for batch in read_log(file):
-                    self.ledger.add(batch.records)
-                    problems += batch.problems
-                    findings = batch.findings
+            for batch in read_log(sys.stdin.buffer) if path == STANDARD_INPUT else read_log_file(Path(path)):
+                self.ledger.add(batch.records)
+                problems += batch.problems
+                findings = batch.findings
         except EmptyLog:
             pass
         except UnreadableLog as error:

@@ -133,3 +133,8 @@ def test_resuming_after_any_batch_gives_exactly_the_rest(monkeypatch):
         assert rest.records == [record for later in whole.batches[done:] for record in later.records]
         assert rest.problems == [problem for later in whole.batches[done:] for problem in later.problems]
         assert rest.findings == whole.findings
+
+
+def test_a_log_truncated_while_open_loses_only_its_first_line():
+    read = Read("\0" * 50_000 + jsonl(attested(1), attested(2)))
+    assert ([record.id for record in read.records], read.findings.rejected) == ([call_id(2)], 1)
