@@ -72,6 +72,6 @@ def _warnings(plan: Plan, used: int) -> Iterator[str]:
     if any(index in plan.edits for index in plan.chat.input):
         yield "The input was shortened, because the budget cannot hold it whole."
     if unpaired := plan.chat.unpaired:
-        yield f"{len(unpaired)} message(s) were left out: a tool call without its result, or a result without its call."
+        yield f"{len(unpaired)} message(s) were left out: a tool call or result without its other half."
     if ignored := plan.request.ignored:
-        yield f"These keys are not part of a request, and were ignored: {', '.join(ignored)}."
+        yield f"These keys are not part of a request, and were ignored: {', '.join(map(repr, ignored))}."

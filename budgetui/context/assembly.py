@@ -21,7 +21,7 @@ def assemble(plan: Plan) -> Assembled:
     chat = plan.chat
     history = [index for turn in chat.history[plan.history.cut :] for index in turn]
     kept = sorted([*chat.instructions, *history, *chat.input])
-    # Nothing may come between the instructions and the top, a call and its result, or the question and its loop.
+    # Added text goes after the instructions or just before the question, so never inside a tool loop.
     top = next((n for n, i in enumerate(kept) if chat.messages[i]["role"] not in SYSTEM_ROLES), len(kept))
     question = top if chat.question is None else kept.index(chat.question)
     messages = [plan.edits[index].message if index in plan.edits else chat.messages[index] for index in kept]

@@ -6,8 +6,6 @@ from budgetui.catalog.tokenizers import Tokenizer
 from budgetui.context.allocation import Span
 from budgetui.context.ranking import Ranked
 
-SHORTEST_SENTENCE = 3
-
 
 def best_sentences(
     entries: Sequence[Ranked], room: int, tokenizer: Tokenizer
@@ -18,21 +16,17 @@ def best_sentences(
         for place, entry in enumerate(entries)
         for n, worth in enumerate(entry.relevance.sentences)
     ]
-    taken: dict[Ranked, set[int]] = {}
+    sizes = [entry.document.sentence_tokens(tokenizer) for entry in entries]
+    taken: list[set[int]] = [set() for _ in entries]
     for _, place, n in sorted(candidates):
-        if room < SHORTEST_SENTENCE:
-            break
-        entry = entries[place]
-        if (cost := _cost(entry, n, taken.get(entry, set()), tokenizer)) <= room:
+        tokens, its = sizes[place], taken[place]
+        if tokens[n] > room + 1:
+            continue
+        # A sentence opens or closes gaps, whose marks cost a token each. An item's first brings its title.
+        gaps = (n > 0 and n - 1 not in its) + (n + 1 < len(tokens) and n + 1 not in its)
+        cost = tokens[n] + gaps + (-1 if its else tokenizer.count(entries[place].item.heading))
+        if cost <= room:
             room -= cost
-            taken.setdefault(entry, set()).add(n)
-    return {entry: [entry.document.spans[n] for n in its] for entry, its in taken.items()}, room
-
-
-def _cost(entry: Ranked, n: int, taken: set[int], tokenizer: Tokenizer) -> int:
-    """The sentence, the marks of any gaps that it opens or closes, and the title if it is the item's first."""
-    spans = entry.document.spans
-    start, end = spans[n]
-    gaps = sum(0 <= side < len(spans) and side not in taken for side in (n - 1, n + 1))
-    opening = -1 if taken else tokenizer.count(entry.item.heading)
-    return tokenizer.count(entry.item.text[max(0, start - 1) : end]) + gaps + opening
+            its.add(n)
+    spans = {e: [e.document.spans[n] for n in its] for e, its in zip(entries, taken, strict=True) if its}
+    return spans, room

@@ -1,10 +1,11 @@
 """An item's text, split and indexed once however many requests and profiles it meets."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from budgetui.catalog.memo import Memo
+from budgetui.catalog.tokenizers import Tokenizer
 from budgetui.context.allocation import Span
 from budgetui.context.sentences import sentences
 from budgetui.context.terms import terms
@@ -16,6 +17,13 @@ CHARACTERS_KEPT = 2_000_000
 class Document:
     title: str
     text: str
+    _tokens: dict[Tokenizer, list[int]] = field(default_factory=dict)
+
+    def sentence_tokens(self, tokenizer: Tokenizer) -> list[int]:
+        """Each with the character before it, since a leading space changes how a word is split."""
+        if tokenizer not in self._tokens:
+            self._tokens[tokenizer] = [tokenizer.measure(self.text[max(0, a - 1) : b]) for a, b in self.spans]
+        return self._tokens[tokenizer]
 
     @cached_property
     def spans(self) -> list[Span]:

@@ -1,4 +1,4 @@
-"""An allocation with the detail behind it, for the preview and the tuner. Each part is worked out when read."""
+"""An allocation with the detail behind it, for the preview and the tuner. Each part is made when read."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -10,11 +10,12 @@ from budgetui.context.advice import Advice, advise
 from budgetui.context.allocation import Allocation
 from budgetui.context.entries import Entry, entries
 from budgetui.context.history import transcript_of
+from budgetui.context.keywords import Mentions
 from budgetui.context.packing import SEPARATOR
 from budgetui.context.parts import MESSAGE_FRAMING, REPLY_FRAMING, as_json, text_of
 from budgetui.context.plan import Plan
 
-_keywords: Memo[list[str]] = Memo(4_000_000)
+_keywords: Memo[tuple[list[str], list[str]]] = Memo(4_000_000)
 
 
 @dataclass(frozen=True)
@@ -67,15 +68,12 @@ class Explanation:
 
     @property
     def keywords_kept(self) -> list[str]:
-        return [keyword for keyword in self._keywords if keyword in self.summary]
+        return list(self._keywords[0])
 
     @property
     def keywords_lost(self) -> list[str]:
-        """Those of the dropped turns that are neither in the summary nor in a turn that stays."""
-        recent = "\n".join(map(text_of, self.allocation.messages[-50:]))[-20_000:]
-        return [
-            keyword for keyword in self._keywords if keyword not in self.summary and keyword not in recent
-        ]
+        """Those of the dropped turns that the summary does not hold."""
+        return list(self._keywords[1])
 
     def lost(self, passages: Iterable[str]) -> list[str]:
         return [passage for passage in passages if _squeezed(passage) not in self._sent]
@@ -105,12 +103,18 @@ class Explanation:
         return whole < len(plan.packers[slot].shortlist.ranked)
 
     @cached_property
-    def _keywords(self) -> list[str]:
+    def _keywords(self) -> tuple[list[str], list[str]]:
         dropped = transcript_of(self._plan.chat, self._plan.history.cut)
-        size = sum(map(len, dropped.texts))
-        return _keywords.get(
-            hash(dropped), lambda: list(dict.fromkeys(k.text for k in dropped.keywords())), size + 100
-        )
+
+        def kept_and_lost() -> tuple[list[str], list[str]]:
+            kept: list[str] = []
+            lost: list[str] = []
+            mentioned = Mentions(self.summary)
+            for keyword in dropped.keywords():
+                (kept if keyword.text in mentioned else lost).append(keyword.text)
+            return kept, lost
+
+        return _keywords.get(hash((dropped, self.summary)), kept_and_lost, 100 + sum(map(len, dropped.texts)))
 
     @cached_property
     def _sent(self) -> str:

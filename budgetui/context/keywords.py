@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import regex
 
+from budgetui.catalog.memo import Memo
 from budgetui.context.allocation import Span
 from budgetui.context.sentences import sentences
 from budgetui.context.terms import FUNCTION_WORDS
@@ -16,11 +17,24 @@ LONGEST_KEYWORD = 80
 
 _DECISION_CUES = (
     *("decid", "decision", "agreed", "approved", "chose", "settled on", "go with", "going with"),
-    *("will use", "'ll use", "let's use", "must not", "from now on", "deadline", "i prefer"),
+    *("will use", "'ll use", "let's use", "from now on", "deadline", "i prefer", "remember"),
+    *(
+        "must ",
+        "do not ",
+        "don't ever",
+        "never ",
+        "always ",
+        "make sure",
+        "ないでください",
+        "必ず",
+        "不要",
+        "必须",
+    ),
     *("entschied", "beschlossen", "vereinbart", "décid", "convenu", "acordamos", "решил", "договорил"),
     *("決定", "決め", "合意", "ことにし", "决定", "同意", "결정", "합의", "ตัดสินใจ", "ตกลง", "قرر", "फैसला"),
 )
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
+_WORD = re.compile(r"[A-Za-z0-9]+")
 _DIGIT = re.compile(r"[\d@]")
 _BEFORE = regex.compile(rf"(?r)(?:{_MONTH} |[$€£¥₹#]|[A-Za-z_][A-Za-z_.:/+-]{{0,60}})?")
 _DATE = re.compile(
@@ -45,14 +59,28 @@ class Keyword(NamedTuple):
     is_sentence: bool = False
 
 
-def keywords(texts: Sequence[str], order: Sequence[int]) -> Iterator[Keyword]:
+_spans: Memo[list[Span]] = Memo(500_000)
+
+
+class Mentions:
+    """Whether a text holds a keyword as such: "2014" does not mention 14."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._words = set(_WORD.findall(text))
+
+    def __contains__(self, keyword: str) -> bool:
+        return self._words.issuperset(_WORD.findall(keyword)) and keyword in self._text
+
+
+def keywords(texts: Sequence[str], order: Sequence[int], decisions: bool = True) -> Iterator[Keyword]:
     """Each keyword once, lazily. The kinds take turns, so that a flood of one cannot crowd out another."""
     numbers: list[Keyword] = []
 
     def found(find: Callable[[str], Iterator[Span]]) -> Iterator[Keyword]:
         seen = set()
         for source in order:
-            for start, end in find(texts[source]):
+            for start, end in _spans_in(texts[source], find):
                 if (text := texts[source][start:end]) not in seen:
                     seen.add(text)
                     keyword = Keyword(text, source, (start, end), find is _decisions)
@@ -62,9 +90,13 @@ def keywords(texts: Sequence[str], order: Sequence[int]) -> Iterator[Keyword]:
                         yield keyword
 
     figures = found(_figures)
-    rounds = zip_longest(found(_decisions), figures, figures, found(_names))
+    rounds = zip_longest(found(_decisions) if decisions else (), figures, figures, found(_names))
     yield from filter(None, chain.from_iterable(rounds))
     yield from numbers
+
+
+def _spans_in(text: str, find: Callable[[str], Iterator[Span]]) -> list[Span]:
+    return _spans.get((hash(text), find), lambda: list(find(text)), weight=3 + len(text) // 50)
 
 
 def _decisions(text: str) -> Iterator[Span]:
@@ -78,7 +110,7 @@ def _decisions(text: str) -> Iterator[Span]:
 
 
 def _figures(text: str) -> Iterator[Span]:
-    """Ids, addresses, dates and numbers. Scanning for a digit and widening is far quicker than one pattern."""
+    """Ids, addresses, dates and numbers. Widening from a digit is far quicker than one large pattern."""
     done = 0
     while digit := _DIGIT.search(text, done):
         before = _BEFORE.match(text, done, digit.start())

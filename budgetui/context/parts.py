@@ -81,23 +81,29 @@ def _block_parts(block: Json, path: Path, kind: Kind) -> Iterator[Part]:
             yield from _content_parts(block.get("content"), (*path, "content"), "result")
         case {"type": "tool_use"}:
             yield Part("fixed", _call_text(block), unseen_tokens=CLAUDE_CALL_FRAMING)
+        case _:
+            yield _other_part(block, path)
+
+
+def _other_part(block: Json, path: Path) -> Part:
+    match block:
         case {"type": "thinking", "thinking": str(thinking)}:
-            yield Part("fixed", thinking)
+            return Part("fixed", thinking)
         case {"type": "redacted_thinking", "data": str(data)}:
-            yield Part("fixed", "[hidden thinking]", unseen_tokens=len(data) // 4)
+            return Part("fixed", "[hidden thinking]", unseen_tokens=len(data) // 4)
         case {"type": "image_url", "image_url": {"detail": "low"}}:
-            yield Part("media", "[image]", path, LOW_DETAIL_IMAGE_TOKENS)
+            return Part("media", "[image]", path, LOW_DETAIL_IMAGE_TOKENS)
         case {"type": "image" | "image_url"}:
-            yield Part("media", "[image]", path, IMAGE_TOKENS)
+            return Part("media", "[image]", path, IMAGE_TOKENS)
         case {"type": "document", "source": {"type": "text", "data": str(text)}}:
-            yield Part("result", text, (*path, "source", "data"), MESSAGE_FRAMING)
+            return Part("result", text, (*path, "source", "data"), MESSAGE_FRAMING)
         case {"type": "document", "source": {"type": "content"}}:
-            yield Part("fixed", as_json(block))
+            return Part("fixed", as_json(block))
         case {"type": "document" | "file" | "input_audio"}:
             size = len(as_json(block)) // FILE_CHARACTERS_A_TOKEN
-            yield Part("media", "[file]", path, max(size, IMAGE_TOKENS))
+            return Part("media", "[file]", path, max(size, IMAGE_TOKENS))
         case _:
-            yield Part("fixed", as_json(block))
+            return Part("fixed", as_json(block))
 
 
 def text_of(message: Json) -> str:

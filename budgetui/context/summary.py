@@ -9,7 +9,7 @@ from budgetui.catalog.memo import Memo
 from budgetui.catalog.tokenizers import Tokenizer
 from budgetui.context.allocation import Span
 from budgetui.context.cuts import GAP
-from budgetui.context.keywords import Keyword, keywords
+from budgetui.context.keywords import Keyword, Mentions, keywords
 from budgetui.context.methods import Summariser, summary_from
 from budgetui.context.sentences import sentences
 
@@ -18,6 +18,7 @@ LIST_HEADING = "Also mentioned: "
 # Where not every keyword fits, the list takes this much and sentences give the rest some context.
 LIST_SHARE = 0.75
 LIST_SHARE_FOR_SUMMARISER = 0.4
+LIST_SHARE_FOR_TOOLS = 0.3
 MISSES_BEFORE_FULL = 20
 
 Quote = tuple[int, Span]
@@ -44,8 +45,23 @@ class Transcript:
         rank = {"user": 0, "assistant": 1}
         return sorted(range(len(self.texts)), key=lambda n: (rank.get(self.speakers[n], 2), n > 0, -n))
 
+    def spoken_keywords(self) -> Iterator[Keyword]:
+        return keywords(self.texts, [n for n in self.by_importance() if self.speakers[n] != "tool"])
+
+    def tool_keywords(self) -> Iterator[Keyword]:
+        sources = [n for n in self.by_importance() if self.speakers[n] == "tool"]
+        return keywords(self.texts, sources, decisions=False)
+
     def keywords(self) -> Iterator[Keyword]:
-        return keywords(self.texts, self.by_importance())
+        """What people said comes first: a tool can be asked again."""
+        return _once(chain(self.spoken_keywords(), self.tool_keywords()), set())
+
+
+def _once(found: Iterable[Keyword], seen: set[str]) -> Iterator[Keyword]:
+    for keyword in found:
+        if keyword.text not in seen:
+            seen.add(keyword.text)
+            yield keyword
 
 
 def extract(transcript: Transcript, tokens: int, tokenizer: Tokenizer, keep_keywords: bool) -> Summary:
@@ -66,11 +82,12 @@ def delegate(
 ) -> tuple[Summary, list[str]]:
     """The summariser's summary, and the keywords that it left out. Room is held back to list those."""
     wanted = transcript.keywords() if keep_keywords else ()
-    required = [k.text for k in _first_within(wanted, int(tokens * LIST_SHARE_FOR_SUMMARISER), tokenizer)]
+    required = [k.text for k in _first_within(wanted, int(tokens * LIST_SHARE_FOR_SUMMARISER), tokenizer)[0]]
     room = tokens - tokenizer.count(_text([], required)) - 2
     lines = "\n".join(map("{}: {}".format, transcript.speakers, transcript.texts))
     written = summary_from(summariser, lines, room, required, tokenizer)
-    missing = [keyword for keyword in required if keyword not in written]
+    mentioned = Mentions(written)
+    missing = [keyword for keyword in required if keyword not in mentioned]
     return Summary(_text([written], missing), None), missing
 
 
@@ -82,7 +99,8 @@ def _cost(keyword: Keyword, tokenizer: Tokenizer) -> int:
     return tokenizer.count(f" {keyword.text}") + (4 if keyword.is_sentence else 1)
 
 
-def _first_within(wanted: Iterable[Keyword], room: int, tokenizer: Tokenizer) -> list[Keyword]:
+def _first_within(wanted: Iterable[Keyword], room: int, tokenizer: Tokenizer) -> tuple[list[Keyword], bool]:
+    """Those that fit, and whether that is all of them."""
     taken, misses = [], 0
     for keyword in wanted:
         if (cost := _cost(keyword, tokenizer)) <= room:
@@ -90,7 +108,7 @@ def _first_within(wanted: Iterable[Keyword], room: int, tokenizer: Tokenizer) ->
             room -= cost
         elif (misses := misses + 1) > MISSES_BEFORE_FULL:
             break
-    return taken
+    return taken, not misses
 
 
 class _Extract:
@@ -105,24 +123,24 @@ class _Extract:
 
     def written(self, keep_keywords: bool) -> Summary:
         if keep_keywords:
-            self._list_keywords()
+            self._list(self._transcript.spoken_keywords(), LIST_SHARE)
+            listed = {keyword.text for keyword in self._listed}
+            self._list(_once(self._transcript.tool_keywords(), listed), LIST_SHARE_FOR_TOOLS)
+        for decision in [keyword for keyword in self._listed if keyword.is_sentence]:
+            self._quote(decision.source, decision.span)
         misses = 0
-        decisions_first = sorted(self._listed, key=lambda keyword: not keyword.is_sentence)
-        for keyword in decisions_first:
-            if keyword.is_sentence:
-                self._quote(keyword.source, keyword.span)
-        for source, span in chain(self._around(decisions_first), self._openings()):
+        for source, span in chain(self._around(list(self._listed)), self._openings()):
             misses += not self._quote(source, span)
             if misses > MISSES_BEFORE_FULL:
                 break
         return self._summary()
 
-    def _list_keywords(self) -> None:
-        found = self._transcript.keywords()
-        self._listed = _first_within(found, self._room, self._tokenizer)
-        if next(found, None):
-            self._listed = _first_within(self._listed, int(self._room * LIST_SHARE), self._tokenizer)
-        self._room -= sum(_cost(keyword, self._tokenizer) for keyword in self._listed)
+    def _list(self, found: Iterator[Keyword], share_if_too_many: float) -> None:
+        taken, complete = _first_within(found, self._room, self._tokenizer)
+        if not complete:
+            taken, _ = _first_within(taken, int(self._room * share_if_too_many), self._tokenizer)
+        self._listed += taken
+        self._room -= sum(_cost(keyword, self._tokenizer) for keyword in taken)
 
     def _sentences(self, source: int) -> list[Span]:
         if source not in self._split:

@@ -1,0 +1,98 @@
+"""How often all of a question's evidence survives when its documents get a tenth or a quarter of their size.
+
+python -m benchmarks.allocation.retention SET.jsonl.gz... [--cross-encoder] [--every N]
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from math import log
+from pathlib import Path
+
+import click
+
+from benchmarks.allocation.inputs import open_profile
+from benchmarks.question_sets import Question, read_questions
+from budgetui import allocate
+from budgetui.catalog.tokenizers import O200K
+from budgetui.catalog.tokenizers.vocabularies import encoding
+from budgetui.context.parts import MESSAGE_FRAMING, REPLY_FRAMING
+from budgetui.context.terms import terms
+
+SHARES = (0.10, 0.25)
+
+Method = Callable[[Question, int], str]
+
+
+def texts(question: Question) -> list[str]:
+    return [f"{item['title']}\n{item['text']}" for item in question.items]
+
+
+def first_tokens(documents: list[str], room: int) -> str:
+    tokenizer = encoding("o200k_base")
+    return tokenizer.decode(tokenizer.encode_ordinary("\n\n".join(documents))[: room - MESSAGE_FRAMING])
+
+
+def truncation(question: Question, room: int) -> str:
+    return first_tokens(texts(question), room)
+
+
+def bm25(question: Question, room: int) -> str:
+    """Documents in BM25 order, cut where the room ends. It has the built-in's terms, so Japanese works."""
+    counts = {text: Counter(terms(text)) for text in texts(question)}
+    average = sum(found.total() for found in counts.values()) / len(counts)
+    holders = {term: sum(term in found for found in counts.values()) for term in terms(question.text)}
+
+    def score(text: str) -> float:
+        found = counts[text]
+        saturation = 1.2 * (0.25 + 0.75 * found.total() / average)
+        return sum(
+            log(1 + (len(counts) - n + 0.5) / (n + 0.5)) * found[term] / (found[term] + saturation)
+            for term, n in holders.items()
+        )
+
+    return first_tokens(sorted(counts, key=score, reverse=True), room)
+
+
+def allocated(ranking: str, question: Question, room: int) -> str:
+    allocation = allocate(
+        model="gpt-4o",
+        profile=open_profile("retrieval", ranking=ranking),
+        messages=[{"role": "user", "content": question.text}],
+        items=question.items,
+        window=room + O200K.count(question.text) + MESSAGE_FRAMING + REPLY_FRAMING,
+    )
+    return "".join(message["content"] for message in allocation.messages)
+
+
+def retention(method: Method, questions: list[Question], share: float) -> float:
+    def room(question: Question) -> int:
+        return int(share * (O200K.count("\n\n".join(texts(question))) + MESSAGE_FRAMING + REPLY_FRAMING))
+
+    return sum(q.is_supported_by(method(q, room(q))) for q in questions) / len(questions)
+
+
+@click.command(help=__doc__)
+@click.argument("sets", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--cross-encoder", is_flag=True, help="Also rank with the cross-encoder (needs the rerank extra)."
+)
+@click.option("--every", default=1, help="Take every Nth question.")
+def main(sets: tuple[Path, ...], cross_encoder: bool, every: int) -> None:
+    methods: dict[str, Method] = {
+        "truncation": truncation,
+        "BM25": bm25,
+        "built-in": partial(allocated, "builtin"),
+    }
+    if cross_encoder:
+        methods["cross-encoder"] = partial(allocated, "cross-encoder")
+    for path in sets:
+        questions = read_questions(path)[::every]
+        print(f"{path.name}, {len(questions)} questions, at 10% / 25%")
+        for name, method in methods.items():
+            figures = " / ".join(f"{retention(method, questions, share):.1%}" for share in SHARES)
+            print(f"  {name:14} {figures}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
