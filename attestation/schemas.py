@@ -19,5 +19,3 @@ class Days(Schema):
 
 def answers(successes: dict[int, Any], *refusals: int) -> dict[int, Any]:
     return successes | dict.fromkeys((401, 403, 422, *refusals), Refusal)
-
-

@@ -5,7 +5,6 @@ import random
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
 from pathlib import Path
 
 # Requested, served, and how often.
@@ -19,11 +18,11 @@ ROUTES = [
     ("claude-opus-4-6", "claude-sonnet-4-6", 1),
 ]
 DOLLARS_A_MILLION = {
-    "claude-sonnet-4-6": ("3", "15"),
-    "claude-haiku-4-5-20251001": ("1", "5"),
-    "gpt-4o-2024-08-06": ("2.5", "10"),
-    "gpt-4o-mini-2024-07-18": ("0.15", "0.6"),
-    "claude-opus-4-6": ("5", "25"),
+    "claude-sonnet-4-6": (3, 15),
+    "claude-haiku-4-5-20251001": (1, 5),
+    "gpt-4o-2024-08-06": (2.5, 10),
+    "gpt-4o-mini-2024-07-18": (0.15, 0.6),
+    "claude-opus-4-6": (5, 25),
 }
 
 
@@ -51,23 +50,13 @@ def write(path: Path, text: Iterator[str]) -> Path:
     return path
 
 
-def baseline_seconds(path: Path) -> float:
-    """CPU time of a `json.loads` loop that sums the cost, in floats."""
-    rates = {model: (float(a) / 1e6, float(b) / 1e6) for model, (a, b) in DOLLARS_A_MILLION.items()}
-    started, cost = time.process_time(), 0.0
+def baseline_seconds(path: Path) -> tuple[float, float]:
+    """The CPU and the elapsed time of a `json.loads` loop that sums the cost, in floats."""
+    rates = {model: (a / 1e6, b / 1e6) for model, (a, b) in DOLLARS_A_MILLION.items()}
+    cpu, started, cost = time.process_time(), time.perf_counter(), 0.0
     with path.open() as file:
         for line in file:
             call = json.loads(line)
             input_rate, output_rate = rates[call["servedModel"]]
             cost += call["inputTokens"] * input_rate + call["outputTokens"] * output_rate
-    return time.process_time() - started
-
-
-def exact_cost(text: Iterator[str]) -> Decimal:
-    """What the lines cost, worked out without the product."""
-    rates = {model: (Decimal(a), Decimal(b)) for model, (a, b) in DOLLARS_A_MILLION.items()}
-    cost = Decimal(0)
-    for call in map(json.loads, text):
-        input_rate, output_rate = rates[call["servedModel"]]
-        cost += call["inputTokens"] * input_rate + call["outputTokens"] * output_rate
-    return cost / 1_000_000
+    return time.process_time() - cpu, time.perf_counter() - started

@@ -81,7 +81,9 @@ def test_an_uploads_calls_include_those_that_it_shares(team, other_team, stored,
 
 @pytest.mark.parametrize("where", [Filter(), Filter(kind="substituted"), Filter(upload=0)])
 def test_pages_lead_both_ways_through_calls_of_one_moment(team, where):
-    upload = ingest(team, [*(line() for _ in range(8)), on(1, "a"), on(20, "b"), on(9, "c", servedModel=None)])
+    upload = ingest(
+        team, [*(line() for _ in range(8)), on(1, "a"), on(20, "b"), on(9, "c", servedModel=None)]
+    )
     where = Filter(upload=upload.pk) if where.upload == 0 else where
     whole = [call.pk for call in page_of_calls(team, where).calls]
     pages = [page_of_calls(team, where, size=3)]
@@ -116,7 +118,9 @@ def test_a_tags_values_add_up_to_the_whole(team, stored):
 def test_sums_by_tag_follow_a_change_of_price(team):
     o3 = {"requestedModel": "o3", "servedModel": "o3"}
     days = ["2025-06-08", "2025-06-09", "2025-07-09"]
-    ingest(team, [line(at=f"{day}T00:00:00Z", tags=tags, **o3) for day in days for tags in ({"a": "b"}, None)])
+    ingest(
+        team, [line(at=f"{day}T00:00:00Z", tags=tags, **o3) for day in days for tags in ({"a": "b"}, None)]
+    )
     sums = sums_by_tag(team, "a")
     assert sums["b"].actual == sums[UNTAGGED].actual == Decimal("3.08")
     assert sums == sums_by(totals(team, by_tag="a"), lambda total: total.tag)
@@ -141,7 +145,9 @@ def test_versions_compare_estimated_with_counted_tokens(team):
     ingest(team, [shaped("low", 1), shaped("low", 2), shaped("low", 2), shaped("low v2", 3), line()])
     versions = version_totals(team, "low")
     assert list(versions) == [1, 2]
-    assert [(row.calls, row.estimated_tokens, row.usage.prompt_tokens) for row in versions[2]] == [(2, 190, 200)]
+    assert [(row.calls, row.estimated_tokens, row.usage.prompt_tokens) for row in versions[2]] == [
+        (2, 190, 200)
+    ]
 
 
 def test_the_span_of_days_and_the_newest_logged_time(team):

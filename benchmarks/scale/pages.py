@@ -1,0 +1,65 @@
+"""Timing the pages: alone on a small and a large team, and for many users during an ingest."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from statistics import median
+
+import httpx2
+
+from tests.attestation.installs import Site
+from tests.profiles.pages import Fields
+
+Visit = Callable[[], httpx2.Response]
+Times = dict[str, list[float]]
+
+
+def report_pages(site: Site) -> dict[str, Visit]:
+    month = f"{datetime.now(UTC) - timedelta(days=60):%Y-%m}"
+    paths = {
+        "Overview": "",
+        "Drift": "drift/",
+        "Month": f"months/{month}/",
+        "Calls": "calls/",
+        "Drifted calls of a month": f"calls/?kind=substituted&from={month}-01&to={month}-28",
+    }
+    visits: dict[str, Visit] = {name: partial(site.browser.get, path) for name, path in paths.items()}
+    return visits | {"Gate": partial(site.api.get, "/gate")}
+
+
+def preview(site: Site) -> Visit:
+    fields = Fields(site.browser.get("profiles/2/")).values
+    return partial(site.browser.post, "profiles/preview/", data=fields)
+
+
+def seconds(visit: Visit) -> float:
+    started = time.perf_counter()
+    visit().raise_for_status()
+    return time.perf_counter() - started
+
+
+def side_by_side(small: Site, large: Site, rounds: int = 11) -> dict[str, tuple[float, float]]:
+    """The median time of each page on both, taken in turns so that a busy machine slows both."""
+    medians = {}
+    for (name, few), many in zip(report_pages(small).items(), report_pages(large).values(), strict=True):
+        pairs = [(seconds(few), seconds(many)) for _ in range(rounds)]
+        medians[name] = (median(pair[0] for pair in pairs), median(pair[1] for pair in pairs))
+    return medians
+
+
+def crowd(visits: dict[str, Visit], users: int, rounds: int) -> dict[str, float]:
+    """Median times while users go from page to page with no pause. Any error ends the benchmark."""
+    times: Times = defaultdict(list)
+    names = list(visits)
+
+    def browse(user: int) -> None:
+        for step in range(user, user + rounds * len(names)):
+            name = names[step % len(names)]
+            times[name].append(seconds(visits[name]))
+
+    with ThreadPoolExecutor(users) as pool:
+        list(pool.map(browse, range(users)))
+    return {name: median(times[name]) for name in names}

@@ -1,0 +1,41 @@
+"""What the server's processes have used, from Linux's /proc."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from tests.attestation.installs import Site
+
+_PROC = Path("/proc")
+_SESSION, _USER_TIME, _CHILDREN_SYSTEM_TIME = 3, 11, 14
+
+
+def _status(process: Path) -> list[str]:
+    with suppress(OSError):
+        return (process / "stat").read_text().rpartition(")")[2].split()
+    return []
+
+
+def cpu_seconds(site: Site) -> float:
+    """Of the web server, the worker and, on this host, PostgreSQL's processes for this database."""
+    ticks = 0
+    for process in _PROC.glob("[0-9]*"):
+        status = _status(process)
+        with suppress(OSError):
+            of_database = site.database and site.database.encode() in (process / "cmdline").read_bytes()
+            if status and (int(status[_SESSION]) == site.process.pid or of_database):
+                ticks += sum(map(int, status[_USER_TIME : _CHILDREN_SYSTEM_TIME + 1]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def worker_peak_megabytes(site: Site) -> float:
+    status = (_PROC / str(site.worker_pid()) / "status").read_text()
+    return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / 1e6
+
+
+def database_bytes(site: Site) -> int:
+    if not site.database:
+        return int((site.folder / "budgetui.sqlite3").stat().st_size)
+    with site.queries() as query:
+        return int(query("SELECT pg_database_size(current_database())")[0][0])
