@@ -28,6 +28,7 @@ class Limits:
     nesting: int = _limit(200, "JSON", "levels of nesting")
     sample_bytes: int = _limit(16 * MIB, "A sample or request", "bytes")
     sample_set_bytes: int = _limit(256 * MIB, "A sample set", "bytes")
+    sample_set_requests: int = _limit(20_000, "A sample set", "requests")
     table_bytes: int = _limit(64 * MIB, "A bill or other table", "bytes")
     models: int = _limit(2000, "A team", "distinct model names")
     tag_keys: int = _limit(50, "A team", "distinct tag keys")

@@ -69,7 +69,9 @@ def _drop_tables() -> None:
 
 def _create_tables(manifest: Manifest) -> Apps:
     executor = MigrationExecutor(connection)
-    executor.migrate(manifest.migrations)
+    graph = executor.loader.graph
+    steps = dict.fromkeys(step for applied in manifest.migrations for step in graph.forwards_plan(applied))
+    executor.migrate(manifest.migrations, plan=[(graph.nodes[step], False) for step in steps])
     return executor.loader.project_state(manifest.migrations).apps
 
 

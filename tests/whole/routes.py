@@ -1,14 +1,14 @@
 """Every route of the product, read from the URL configuration and the API's own description."""
 
+import re
 from dataclasses import dataclass
 
 from django.urls import URLResolver, get_resolver, reverse
-from django.urls.converters import IntConverter
 
 from budgetui.api import api
 
 # A value for each kind of path parameter that is no row's id.
-WORDS = {"month": "2026-11", "year": 2026}
+WORDS = {"month": "2026-11"}
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,14 @@ class Route:
         return any(name not in WORDS for name in self.parameters if name != "team")
 
     def address(self, team="acme", pk=1):
-        ids = (name for name, converter in self.parameters.items() if isinstance(converter, IntConverter))
+        ids = (name for name, kind in self.parameters.items() if kind == "int:")
         values = dict.fromkeys(self.parameters, "1") | {next(ids, "team"): pk} | WORDS | {"team": team}
         return reverse(self.name, kwargs={name: values[name] for name in self.parameters})
 
 
 def _walk(patterns, namespaces, parameters):
     for entry in patterns:
-        known = parameters | entry.pattern.converters
+        known = parameters | {name: kind for kind, name in re.findall(r"<(\w+:)?(\w+)>", str(entry.pattern))}
         if isinstance(entry, URLResolver):
             yield from _walk(entry.url_patterns, [*namespaces, *filter(None, [entry.namespace])], known)
         else:
