@@ -1,35 +1,34 @@
-"""Budgets sized to the demo's calls, so that one is comfortable, one nearly spent and one overspent."""
+"""Budgets sized to the demo's calls, and the alerts that those calls would have raised."""
 
-from decimal import Decimal
-from math import ceil
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from decimal import Context, Decimal
+
+from django.urls import reverse
 
 from attestation.alerts.budgets import standing
 from attestation.alerts.checking import check
 from attestation.alerts.models import Alert, Budget
+from attestation.alerts.states import GATE_TITLES
+from attestation.ledger.gate import Gate, GateRule
+from attestation.ledger.routes import Route
+from attestation.queries.totals import totals
 from budgetui.jobs.running import Run
-from budgetui.teams.models import User
+from budgetui.teams.models import Team, User
 
-# Each budget's project, and the share of it that is spent.
-BUDGETS = {
-    "Demo: whole team": ("", None),
-    "Demo: support": ("support", Decimal("0.86")),
-    "Demo: research": ("research", Decimal("1.08")),
-}
+# The share of each project's budget that is spent.
+SPENT = {"support": Decimal("0.86"), "research": Decimal("1.08")}
 HEADROOM = Decimal("1.35")
 
 
 def load(run: Run, user: User) -> None:
-    for name, (project, share) in BUDGETS.items():
-        tag = {"tag_key": "project", "tag_value": project} if project else {}
-        now = standing(Budget(team=run.team, **tag))
-        amount = (
-            now.spent / share if share else HEADROOM * (now.forecast.expected if now.forecast else now.spent)
-        )
-        cents = 100 * max(ceil(amount), 1)
-        with run.step():
-            Budget.objects.get_or_create(
-                team=run.team, name=name, defaults={**tag, "cents": cents, "demo": True}
-            )
+    budgets, past = list(_budgets(run.team)), list(_past_breaches(run.team))
+    with run.step():
+        taken = set(Budget.objects.filter(team=run.team).values_list("name", flat=True))
+        Budget.objects.bulk_create(budget for budget in budgets if budget.name not in taken)
+        Alert.objects.filter(team=run.team, demo=True).delete()
+        Alert.objects.bulk_create(past)
     run.team.refresh_from_db()
     check(run.team, demo=True)
 
@@ -38,3 +37,47 @@ def remove(run: Run) -> None:
     with run.step():
         Budget.objects.filter(team=run.team, demo=True).delete()
         Alert.objects.filter(team=run.team, demo=True).delete()
+
+
+def _budgets(team: Team) -> Iterator[Budget]:
+    whole = Budget(team=team, name="Demo: whole team", demo=True)
+    now = standing(whole)
+    whole.cents = _round_cents(HEADROOM * (now.forecast.expected if now.forecast else now.spent))
+    yield whole
+    for project, share in SPENT.items():
+        budget = Budget(team=team, name=f"Demo: {project}", tag_key="project", tag_value=project, demo=True)
+        budget.cents = _round_cents(standing(budget).spent / share)
+        yield budget
+
+
+def _round_cents(dollars: Decimal) -> int:
+    return max(int(Context(prec=2).multiply(dollars, 100)), 1)
+
+
+def _past_breaches(team: Team) -> Iterator[Alert]:
+    """The gate as it stood each evening, over two days' calls: about a window of the demo's."""
+    routes: dict[date, Counter[Route]] = defaultdict(Counter)
+    for total in totals(team):
+        if total.route.verified:
+            routes[total.day][total.route] += total.calls
+    breach = None
+    for day in sorted(routes)[:-1]:
+        gate = Gate(GateRule(), routes[day] + routes[day - timedelta(days=1)], None, None)
+        evening = datetime.combine(day, time(23, 59), team.zone)
+        if not gate.ok:
+            breach = breach or _gate_alert(team, gate, evening)
+        elif breach:
+            recovery = _gate_alert(team, gate, evening)
+            breach.ended_at = recovery.ended_at = evening
+            yield from (breach, recovery)
+            breach = None
+
+
+def _gate_alert(team: Team, gate: Gate, at: datetime) -> Alert:
+    kind = Alert.Kind.GATE_RECOVERED if gate.ok else Alert.Kind.GATE_BREACHED
+    words = {
+        "title": GATE_TITLES[kind],
+        "detail": gate.message,
+        "path": reverse("reports:drift", args=[team.slug]),
+    }
+    return Alert(team=team, kind=kind, raised_at=at, quiet=True, demo=True, **words)

@@ -15,7 +15,7 @@ class DollarsField(forms.DecimalField):
 
     widget = forms.TextInput(attrs={"inputmode": "decimal"})
 
-    def to_python(self, value: Any) -> Decimal | None:
+    def to_python(self, value: Any) -> Any:
         try:
             return read_number(value).normalize() if value else None
         except ValueError as error:

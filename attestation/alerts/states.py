@@ -22,6 +22,10 @@ Kind = Alert.Kind
 # What calls older than this show is history: it is put in the pages, and nobody is told.
 RECENT = timedelta(days=7)
 OLD = "old"
+GATE_TITLES = {
+    Kind.GATE_BREACHED: "The drift gate is breached",
+    Kind.GATE_RECOVERED: "The drift gate passes again",
+}
 _NAMES_SHOWN = 5
 
 
@@ -44,7 +48,7 @@ class Survey:
         """The good news when a state ends, where there is any."""
         if ended.kind == Kind.GATE_BREACHED and self.gate.ok and self.gate.calls:
             return self._alert(
-                Kind.GATE_RECOVERED, "The drift gate passes again", self.gate.message, "reports:drift"
+                Kind.GATE_RECOVERED, GATE_TITLES[Kind.GATE_RECOVERED], self.gate.message, "reports:drift"
             )
         if ended.kind == Kind.LOGS_STOPPED and self.heard_at:
             return self._alert(
@@ -57,7 +61,7 @@ class Survey:
             return
         served = [f"{model} ({calls:,})" for model, calls in self.gate.served.items()]
         detail = f"{self.gate.message} They were answered by {_listed(served)}."
-        alert = self._alert(Kind.GATE_BREACHED, "The drift gate is breached", detail, "reports:drift")
+        alert = self._alert(Kind.GATE_BREACHED, GATE_TITLES[Kind.GATE_BREACHED], detail, "reports:drift")
         newest = moment(self.gate.last_at)
         if self.now - newest > RECENT and (Kind.GATE_BREACHED, "") not in self.open:
             alert.subject, alert.quiet = OLD, True

@@ -22,8 +22,8 @@ from budgetui.teams.models import User
 
 OPENAI_PAYS = Decimal("0.9")
 UNPRICED_CALL = Decimal("0.04")
-HIDDEN_CACHE = Decimal("0.01")
-CODE_EXECUTION = Decimal("2.40")
+HIDDEN_CACHE = Decimal("0.02")
+CODE_EXECUTION = Decimal("1.20")
 STRAY_CHARGE = Decimal("1.87")
 
 
@@ -69,4 +69,5 @@ def _billed(day: date, row: Logged) -> Iterator[Line]:
         yield Line(day, "openai", row.actual * OPENAI_PAYS, row.model)
     else:
         yield Line(day, row.provider, row.actual - row.searches + row.vague_calls * HIDDEN_CACHE, row.model)
-        yield Line(day, row.provider, row.searches, item=WEB_SEARCH)
+        if row.day == day:
+            yield Line(day, row.provider, row.searches, item=WEB_SEARCH)

@@ -14,13 +14,13 @@ class SeveralFiles(forms.FileInput):
 class FilesField(forms.FileField):
     widget = SeveralFiles(attrs={"accept": ".csv,.tsv,.txt,.json,.jsonl"})
 
-    def clean(self, data: Any, initial: Any = None) -> list[UploadedFile]:
+    def clean(self, data: Any, initial: Any = None) -> "list[UploadedFile[bytes]]":
         clean_one = super().clean
         return [clean_one(file) for file in data or [None]]
 
 
 class BillForm(forms.Form):
-    files = FilesField(label="Bill files", help_text="If a report has several pages, choose them all.")
+    file = FilesField(label="Bill files", help_text="If a report has several pages, choose them all.")
     provider = forms.ChoiceField(
         required=False,
         choices=[("", "Tell from the file"), *((known, provider_label(known)) for known in COMMON_PROVIDERS)],

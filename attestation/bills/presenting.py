@@ -93,17 +93,20 @@ def day_chart(days: list[Row]) -> Chart:
     def figures(sums: Sums) -> list[str]:
         return [*map(money, (sums.estimated, sums.actual, sums.billed)), signed_money(sums.difference)]
 
-    tick = {"symbol": "line-ew", "size": 9, "line": {"width": 2, "color": "var(--muted)"}}
+    # Left alone, Plotly marks hours when there are only a few days.
+    dates: dict[str, Any] = {"tickformat": "%-d %b"} | (
+        {"tickvals": [row.sums.days[0].isoformat() for row in days]} if len(days) < 8 else {}
+    )
     return Chart(
         "Estimated, actual and billed by UTC day",
         [
-            trace("estimated", type="scatter", mode="markers", marker=tick),
-            trace("actual", type="bar", marker={"color": "var(--actual)"}),
-            trace("billed", type="bar", marker={"color": "var(--billed)"}),
+            trace("estimated", mode="lines", line={"color": "var(--muted)", "width": 1.5, "dash": "dot"}),
+            trace("actual", mode="lines", line={"color": "var(--actual)", "width": 2}),
+            trace("billed", type="bar", marker={"color": "var(--billed)", "opacity": 0.45}),
         ],
         ["UTC day", "Estimated", "Actual", "Billed", "Billed − actual", "Likely cause"],
         [[Cell(row.label, row.url), *figures(row.sums), row.causes] for row in days],
-        {"hovermode": "x unified", "yaxis": {"tickprefix": "$"}, "xaxis": {"tickformat": "%-d %b"}},
+        {"hovermode": "x unified", "yaxis": {"tickprefix": "$"}, "xaxis": dates},
     )
 
 

@@ -26,7 +26,7 @@ from budgetui.teams.models import Team, Topic
 
 def accept_bills(
     team: Team,
-    files: Sequence[UploadedFile],
+    files: "Sequence[UploadedFile[bytes]]",
     actor: audit.Actor,
     *,
     provider: str = "",

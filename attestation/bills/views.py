@@ -50,9 +50,10 @@ def bills(request: HttpRequest, team: Team) -> HttpResponse:
 
 def _upload(request: HttpRequest, team: Team, form: BillForm) -> list[Bill]:
     try:
-        saved = accept_bills(team, actor=user_of(request), **form.cleaned_data)
+        choices = dict(form.cleaned_data)
+        saved = accept_bills(team, choices.pop("file"), user_of(request), **choices)
     except (UnreadableBill, LimitExceeded) as error:
-        form.add_error("files", str(error))
+        form.add_error("file", str(error))
         return []
     for bill, new in saved:
         if new:

@@ -36,8 +36,8 @@ _DETAILS = {
     Cause.UNPRICED: "Calls to {what} have no price, so actual leaves them out.",
     Cause.CACHE_UNKNOWN: "Some calls to {what} were logged without their cached tokens, or any usage.",
     Cause.OTHER_CHARGES: "{what}: billed beyond what the logs count.",
-    Cause.DISCOUNT: "Day after day, {who} bills {ratio} of the logged cost.",
-    Cause.SURCHARGE: "Day after day, {who} bills {ratio} of the logged cost. "
+    Cause.DISCOUNT: "Day after day, {who} bills {ratio} of the logged cost{whose}.",
+    Cause.SURCHARGE: "Day after day, {who} bills {ratio} of the logged cost{whose}. "
     "A price may be too low, the bill may include tax, or a share of the calls is not logged.",
     Cause.NOT_BILLED: "Nothing was billed for {what} {when}. Another account or a plan may have paid.",
     Cause.UNFINISHED: "The bill was uploaded before the day had ended. Upload a later one.",
@@ -89,7 +89,8 @@ def describe(reason: Reason) -> str:
     detail = _DETAILS[reason.cause].format(
         what=_some(reason.labels),
         when=on_days(reason.days),
-        who=steady and provider_label(steady.provider) + (f", for {steady.label}," if steady.label else ""),
+        who=steady and provider_label(steady.provider),
+        whose=f" of {steady.label}" if steady and steady.label else "",
         ratio=steady and percent(steady.ratio),
     )
     if reason.above and reason.below:

@@ -99,7 +99,9 @@ class Row:
         return self._number(name, self.filled(name))
 
     def whole(self, name: str) -> int:
-        value = self.number(name)
+        """Where the file leaves it open, 62,000 and 62.000 both have a thousands mark."""
+        text = self.filled(name)
+        value = self._number(name, text, "." if "," in text else ",")
         if value != value.to_integral_value():
             raise self.error(name, "is not a whole number.")
         return int(value)
@@ -107,7 +109,7 @@ class Row:
     def share(self, name: str) -> Decimal:
         """From 0 to 1, written as 0.75, as 75%, or as 75 under a heading that says percent."""
         text = self.filled(name)
-        value = self._number(name, text.rstrip("%％"))
+        value = self._number(name, text.rstrip("%％"), "," if "," in text else ".")
         if _PERCENT.search(text) or _PERCENT.search(self.table.headings[name]):
             value = value.scaleb(-2)
         if not 0 <= value <= 1:
@@ -126,9 +128,9 @@ class Row:
         heading = self.table.headings.get(name, name)
         return SpreadsheetError(f"{heading} “{_shorten(self.text(name))}” {reason}", self.line)
 
-    def _number(self, name: str, text: str) -> Decimal:
+    def _number(self, name: str, text: str, likely_mark: DecimalMark | None = None) -> Decimal:
         try:
-            return read_number(text, self.table.decimal_mark)
+            return read_number(text, self.table.decimal_mark or likely_mark)
         except ValueError as error:
             raise self.error(name, str(error)) from None
 
@@ -145,9 +147,8 @@ def read_table(data: bytes, columns: Sequence[Column], *, day_order: DayOrder | 
     headings = {name: header[place] for name, place in places.items()}
     others = [heading for heading in header if heading and heading not in headings.values()]
     table = Table(columns, headings, others, separator, day_order)
-    label_places = [places[column.name] for column in columns if column.required]
     for line, cells in _records(text, separator):
-        if line <= header_line or cells == header or _is_aside(cells, label_places):
+        if line <= header_line or cells == header or _is_aside(cells, places):
             continue
         if any(cells[width:]):
             raise SpreadsheetError(
@@ -234,11 +235,11 @@ def _places(header: list[str], columns: Sequence[Column], line: int) -> dict[str
     return places
 
 
-def _is_aside(cells: list[str], label_places: list[int]) -> bool:
+def _is_aside(cells: list[str], places: dict[str, int]) -> bool:
     filled = [cell for cell in cells if cell]
     if not filled or (len(filled) == 1 and filled[0].startswith("#")):
         return True
-    labels = [filled[0], *(cells[place] for place in label_places if place < len(cells))]
+    labels = [filled[0], *(cells[place] for place in places.values() if place < len(cells))]
     return any(map(_TOTAL.fullmatch, labels))
 
 

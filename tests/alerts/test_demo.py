@@ -1,17 +1,20 @@
+from datetime import UTC, datetime
+
 from attestation.alerts.models import Alert, Budget
 from attestation.bills.models import Bill
 
 
 def test_the_demo_shows_bills_budgets_and_alerts_sends_nothing_and_leaves_nothing(
-    team, clock, told, as_editor, api, run_jobs
+    team, told, as_editor, api, run_jobs, clock
 ):
+    clock.now = datetime.now(UTC)
     own = Budget.objects.create(team=team, name="Ours", cents=100)
     as_editor.post("/t/acme/demo/load/")
     run_jobs()
     causes = {share["cause"] for share in api.get("/api/v1/bills/check").json()["causes"]}
     assert causes >= {"unlogged", "unpriced", "cache_unknown", "other_charges", "discount", "unexplained"}
     kinds = set(Alert.objects.values_list("kind", flat=True))
-    assert kinds >= {"budget_80", "budget_100", "budget_forecast", "unpriced_model"}
+    assert kinds >= {"gate_breached", "gate_recovered", "budget_100"}
     clock.advance(days=3)
     as_editor.post("/t/acme/demo/remove/")
     run_jobs()

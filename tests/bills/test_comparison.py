@@ -127,6 +127,12 @@ def test_a_ratio_for_one_model_is_not_the_providers():
     assert (reason.cause, reason.steady.label, reason.amount) == ("discount", OPUS, -8)
 
 
+def test_small_differences_that_are_merely_alike_are_no_surcharge():
+    rows = [logged(day, 10, vague_calls=2) for day in range(1, 7)]
+    lines = [billed(day, f"10.{cents}") for day, cents in enumerate((11, 12, 13, 14, 15, 16), 1)]
+    assert causes(lines, rows) == {"cache_unknown": Decimal("0.81")}
+
+
 def test_scattered_differences_are_unexplained_and_do_not_cancel():
     amounts = [7, 13, 8, 12]
     sums = compared([billed(d, a) for d, a in enumerate(amounts, 1)], [logged(d, 10) for d in range(1, 5)])

@@ -16,7 +16,7 @@ BILLS = "/t/acme/bills/"
 
 
 def upload(client, file, **choices):
-    return client.post(BILLS, {"files": file, **choices}, follow=True).text
+    return client.post(BILLS, {"file": file, **choices}, follow=True).text
 
 
 def link(page, text):

@@ -49,11 +49,13 @@ def test_openai_amounts_are_dollars_and_add_up_exactly():
         ("text-embedding-3-small", 0.06),
         ("web search tool calls", 1),
         ("file search tool calls", 2),
+        ("gpt-realtime audio, input", 4),
     )
     assert read(page) == [
         (3, "openai", "", "File search tool calls", 2),
         (3, "openai", "", "Web search", 1),
         (3, "openai", "gpt-4o-2024-08-06", "", Decimal("0.3")),
+        (3, "openai", "gpt-realtime", "", 4),
         (3, "openai", "text-embedding-3-small", "", Decimal("0.06")),
     ]
 
@@ -89,7 +91,7 @@ def test_openai_csv_with_a_day_of_no_spend():
 
 def test_a_plain_table_tells_models_from_other_charges():
     content = "Date;Model;Amount\n03.11.2026;gpt-4o-search-preview;1,5\n03.11.2026;Sales tax;2"
-    content += "\n03.11.2026;support-bot;3"
+    content += "\n03.11.2026;support-bot;3\n03.11.2026;Total;6,5"
     assert read(content) == [
         (3, "", "", "Sales tax", 2),
         (3, "", "gpt-4o-search-preview", "", Decimal("1.5")),

@@ -93,6 +93,13 @@ def test_shares_and_whole_numbers(content):
     assert (row.whole("n"), row.share("recall")) == (8000, Decimal("0.75"))
 
 
+@pytest.mark.parametrize("mark", ",.")
+def test_a_count_and_a_share_each_have_one_sensible_reading(mark):
+    content = f"n;recall\n62{mark}000;1{mark}000".encode()
+    [row] = read_table(content, [Column("n", "number"), Column("recall", "number")]).rows
+    assert (row.whole("n"), row.share("recall")) == (62_000, 1)
+
+
 def test_a_bare_75_is_no_share():
     [row] = read_table(b"recall\n75", [Column("recall", "number")]).rows
     with pytest.raises(SpreadsheetError, match="Write it like 75%"):

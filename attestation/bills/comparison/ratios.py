@@ -13,8 +13,10 @@ _HALF_CENT = Decimal("0.005")
 _FLOAT_NOISE = Decimal("0.00001")
 _FEWEST_CELLS = 3
 _SHARE_THAT_AGREES = Decimal("0.6")
-_SCATTER = Decimal("0.002")
-_SMALLEST_STEP = Decimal("0.005")
+# A cell fits a ratio when it misses by this share of the discount or surcharge itself.
+_SCATTER = Decimal("0.05")
+_WIDEST_SCATTER = Decimal("0.005")
+_SMALLEST_STEP = Decimal("0.01")
 # Below this many times its rounding, a cell fits almost any ratio.
 _EVIDENCE = 20
 
@@ -71,7 +73,8 @@ def _is_evidence(cell: Cell) -> bool:
 
 
 def _fits(cell: Cell, ratio: Decimal) -> bool:
-    return abs(cell.billed - cell.actual * ratio) <= rounding(cell) + cell.actual * _SCATTER
+    scatter = min(abs(ratio - 1) * _SCATTER, _WIDEST_SCATTER)
+    return abs(cell.billed - cell.actual * ratio) <= rounding(cell) + cell.actual * scatter
 
 
 def _steady(provider: str, label: str | None, cells: Sequence[Cell]) -> SteadyRatio | None:
@@ -82,11 +85,11 @@ def _steady(provider: str, label: str | None, cells: Sequence[Cell]) -> SteadyRa
     fitting = [cell for cell in differing if _fits(cell, guess)]
     if len(fitting) < _FEWEST_CELLS:
         return None
-    ratio = round(sum(cell.billed for cell in fitting) / sum(cell.actual for cell in fitting), 3)
+    ratio = round(Decimal(sum(cell.billed for cell in fitting)) / sum(cell.actual for cell in fitting), 3)
     first_fit = min(cell.day for cell in fitting)
     at_list_price = [cell.day for cell in cells if cell.day < first_fit and agrees(cell)]
     first_day = max(at_list_price) + timedelta(days=1) if at_list_price else min(cell.day for cell in cells)
     since = sum(cell.day >= first_day for cell in cells)
     if len(fitting) < _SHARE_THAT_AGREES * since or abs(ratio - 1) < _SMALLEST_STEP:
         return None
-    return SteadyRatio(provider, label, Decimal(ratio), first_day)
+    return SteadyRatio(provider, label, ratio, first_day)

@@ -86,6 +86,11 @@ class Sums:
         return sum(cell.unpriced_calls for cell in self.cells)
 
     @property
+    def has_no_price(self) -> bool:
+        """Nothing here is priced, so the sums are unknown and not $0."""
+        return bool(self.unpriced_calls) and not self.actual
+
+    @property
     def days(self) -> list[date]:
         return sorted({cell.day for cell in self.cells})
 

@@ -7,8 +7,10 @@ from decimal import Decimal
 from attestation.bills.readers.statement import Line, dollars, item_name, name
 
 # "gpt-4o-2024-08-06, input", sometimes after a product: "batch api | gpt-4o-2024-08-06, cached input".
-_TOKEN_ITEM = re.compile(r"(?:.*\| ?)?(?P<model>[^\s,|]+)[^,|]*, .*(?:input|output|cache).*", re.IGNORECASE)
-_BARE_MODEL = re.compile(r"[^\s,|]*\d[^\s,|]*")
+_TOKEN_ITEM = re.compile(
+    r"(?:.*\| ?)?([^\s,|]+)(?: audio| text| image)?, .*(?:input|output|cache).*", re.IGNORECASE
+)
+_BARE_MODEL = re.compile(r"(?:.*\| ?)?([^\s,|]*\d[^\s,|]*)(?:[, ].*)?")
 
 
 def anthropic_line(day: date, amount: Decimal, model: str | None, cost_type: str | None) -> Line:
@@ -18,9 +20,10 @@ def anthropic_line(day: date, amount: Decimal, model: str | None, cost_type: str
 
 
 def openai_line(day: date, amount: Decimal, line_item: str | None) -> Line:
-    text = name(line_item)
-    tokens = _TOKEN_ITEM.fullmatch(text)
-    model = tokens["model"] if tokens else text
-    if _BARE_MODEL.fullmatch(model) or (tokens and text.partition(",")[0].endswith(model)):
-        return Line(day, "openai", dollars(amount), model=model)
-    return Line(day, "openai", dollars(amount), item=item_name(text))
+    model = model_in(name(line_item))
+    return Line(day, "openai", dollars(amount), model=model, item="" if model else item_name(line_item))
+
+
+def model_in(line_item: str) -> str:
+    found = _TOKEN_ITEM.fullmatch(line_item) or _BARE_MODEL.fullmatch(line_item)
+    return found[1] if found else ""

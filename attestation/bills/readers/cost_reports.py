@@ -85,8 +85,9 @@ def read_cost_report(text: str) -> Statement:
     buckets: dict[str | Decimal, list[Line]] = {}
     awaited = set()
     for page in pages:
-        days = [_day(bucket.start) for bucket in page.data]
-        for day, bucket in zip(days, page.data, strict=True):
+        days = []
+        for bucket in page.data:
+            days.append(day := _day(bucket.start))
             buckets[bucket.start] = [cost.line(day) for cost in bucket.results] or [Line(day, provider)]
         if page.has_more and days:
             awaited.add(max(days) + timedelta(days=1))

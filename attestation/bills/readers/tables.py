@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from decimal import Decimal
 
-from attestation.bills.readers.charges import anthropic_line, openai_line
+from attestation.bills.readers.charges import anthropic_line, model_in, openai_line
 from attestation.bills.readers.statement import (
     Line,
     Statement,
@@ -66,7 +66,8 @@ def _openai_row(row: Row) -> Line:
 
 def _plain_row(row: Row) -> Line:
     line = Line(row.day("date"), name(row.text("provider")).lower(), dollars(row.number("amount")))
-    label = name(row.text("model") or row.text("line item"))
+    line_item = name(row.text("line item"))
+    label = name(row.text("model")) or model_in(line_item) or line_item
     if name(row.text("cost type")).lower() not in ("", "token", "tokens"):
         return replace(line, item=item_name(row.text("cost type")))
     if _OTHER_CHARGE.fullmatch(label):
