@@ -1,5 +1,6 @@
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
+from ninja.errors import ValidationError
 
 from budgetui.limits import LimitExceeded
 from budgetui.teams.keys import member_or_key_required, write_key
@@ -19,3 +20,10 @@ for app in ("attestation", "attestation.bills", "attestation.alerts", "budgetui.
 @api.exception_handler(LimitExceeded)
 def past_a_limit(request: HttpRequest, error: Exception) -> HttpResponse:
     return api.create_response(request, {"detail": str(error)}, status=413)
+
+
+@api.exception_handler(ValidationError)
+def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    """Every refusal is a sentence under `detail`, so callers need to read only one shape."""
+    detail = " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors)
+    return api.create_response(request, {"detail": detail}, status=422)

@@ -16,7 +16,13 @@ PUBLIC = {"healthz"} | {
     f"accounts:{name}" for name in ("setup", "join", "sign-in", "sign-out", "request-reset", "reset")
 }
 # What a viewer may post to. None of it changes a figure or a profile.
-VIEWERS_MAY = {"teams:leave", "reports:add_note", "reports:delete_note"}
+VIEWERS_MAY = {
+    "teams:leave",
+    "profiles:preview",
+    "profiles:defaults",
+    "reports:add_note",
+    "reports:delete_note",
+}
 
 
 def answers(client, address):
