@@ -2,7 +2,7 @@
 
 from datetime import date
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from django.db import OperationalError
 from django.http import HttpRequest
@@ -17,7 +17,7 @@ from attestation.ledger.times import FIRST_DAY, LAST_DAY
 from attestation.models import Upload
 from attestation.queries.gate import gate, gate_settings
 from attestation.queries.totals import totals
-from attestation.schemas import Days, Money, answers
+from attestation.schemas import Days, MayBeBlank, Money, answers
 from attestation.storage import uploads
 from budgetui.catalog.names import Kind
 from budgetui.teams import audit
@@ -78,21 +78,25 @@ class GateState(Schema):
     message: str
 
 
+class Dating(Schema):
+    day: Annotated[date | None, MayBeBlank] = Field(None, alias="date")
+
+
 class GateChoices(Schema):
     """What is left out comes from the team's settings."""
 
-    window: int | None = Field(None, ge=1, le=MAX_WINDOW)
-    threshold: float | None = Field(None, ge=0, le=1)
-    strict: bool | None = None
+    window: Annotated[Annotated[int, Field(ge=1, le=MAX_WINDOW)] | None, MayBeBlank] = None
+    threshold: Annotated[Annotated[float, Field(ge=0, le=1)] | None, MayBeBlank] = None
+    strict: Annotated[bool | None, MayBeBlank] = None
 
 
 @router.post("/uploads", auth=upload_key, response=answers({202: UploadState}, 400, 413, 507))
-def upload_log(request: HttpRequest, file: File[UploadedFile], date: Form[date | None] = None) -> Any:
+def upload_log(request: HttpRequest, file: File[UploadedFile], dating: Form[Dating]) -> Any:
     """Queue a log. `date` dates records that have no time. Sending a file again adds nothing."""
-    if date and not FIRST_DAY <= date <= LAST_DAY:
+    if dating.day and not FIRST_DAY <= dating.day <= LAST_DAY:
         raise HttpError(422, f"The date must be from {FIRST_DAY} to {LAST_DAY}.")
     try:
-        upload = uploads.accept(team_of(request), file, day=date, uploaded_by=str(key_of(request)))
+        upload = uploads.accept(team_of(request), file, day=dating.day, uploaded_by=str(key_of(request)))
     except (OSError, OperationalError) as error:
         raise HttpError(507, "The server could not store the file. Its disk may be full.") from error
     return Status(202, upload)

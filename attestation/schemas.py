@@ -4,7 +4,10 @@ from datetime import date
 from typing import Annotated, Any
 
 from ninja import Field, Schema
+from pydantic import BeforeValidator
 
+# `?from=&to=` asks for the defaults.
+MayBeBlank = BeforeValidator(lambda value: None if value == "" else value)
 Money = Annotated[str, Field(description="US dollars, as a decimal string", examples=["412.18"])]
 
 
@@ -13,8 +16,8 @@ class Refusal(Schema):
 
 
 class Days(Schema):
-    first: date | None = Field(None, alias="from")
-    last: date | None = Field(None, alias="to")
+    first: Annotated[date | None, MayBeBlank] = Field(None, alias="from")
+    last: Annotated[date | None, MayBeBlank] = Field(None, alias="to")
 
 
 def answers(successes: dict[int, Any], *refusals: int) -> dict[int, Any]:

@@ -30,7 +30,7 @@ def merge(a: Record, b: Record) -> Record:
         served=served.served,
         usage=_usage(prompt.usage, reply.usage, max(a.usage.web_searches, b.usage.web_searches)),
         cache_unknown=prompt.cache_unknown,
-        usage_unknown=prompt.usage_unknown,
+        usage_unknown=a.usage_unknown and b.usage_unknown,
         provider=max(a.provider, b.provider, key=_name_fullness),
         tags=_tags(a.tags, b.tags),
         session=_greater(a.session, b.session),
@@ -57,9 +57,8 @@ def merge(a: Record, b: Record) -> Record:
 def _prompt_fullness(record: Record) -> tuple[Any, ...]:
     """Input is taken whole from one record, since formats split the same tokens differently."""
     usage = record.usage
-    known = (record.fallback, not record.usage_unknown, not record.cache_unknown)
     cached = (usage.cache_write_1h, usage.cache_write_5m, usage.cache_read_audio, usage.cache_read)
-    return (*known, usage.prompt_tokens, *cached, usage.input_audio)
+    return (record.fallback, usage.prompt_tokens, not record.cache_unknown, *cached, usage.input_audio)
 
 
 def _reply_fullness(record: Record) -> tuple[Any, ...]:

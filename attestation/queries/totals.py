@@ -1,7 +1,8 @@
 """Priced totals for a filter."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import date
 from functools import cache
 from itertools import islice
@@ -9,8 +10,9 @@ from operator import sub
 
 from attestation.ledger.costs import Total
 from attestation.ledger.filters import UNPRICED, Filter
+from attestation.ledger.record import Record
 from attestation.ledger.sums import Sums, sums_by
-from attestation.ledger.tags import OTHER, UNTAGGED, VERSION, profile_and_version, tags_of
+from attestation.ledger.tags import OTHER, PROFILE, UNTAGGED, VERSION, profile_and_version, tags_of
 from attestation.ledger.tally import Bucket, Tally
 from attestation.models import DayTotal, Tag
 from attestation.queries.selection import Selection
@@ -39,9 +41,13 @@ def sums_by_tag(team: Team, key: str, where: Filter = EVERYTHING) -> dict[str, S
 
 def version_totals(team: Team, profile: str, where: Filter = EVERYTHING) -> dict[int, list[Total]]:
     """The totals of the calls that each version of a profile shaped."""
+    rows = totals(team, where, by_tag=VERSION)
+    if any(total.tag == OTHER for total in rows):
+        selection = Selection(team, replace(where, tags=(*where.tags, (PROFILE, profile))))
+        rows = _priced(selection, _from_calls(selection, lambda call: tags_of(call).get(VERSION, UNTAGGED)))
     versions: defaultdict[int, list[Total]] = defaultdict(list)
-    for total in totals(team, where, by_tag=VERSION):
-        if total.tag not in (UNTAGGED, OTHER):
+    for total in rows:
+        if total.tag != UNTAGGED:
             name, version = profile_and_version(total.tag)
             if name == profile:
                 versions[version].append(total)
@@ -69,9 +75,16 @@ def _priced(selection: Selection, counted: Iterable[Counted]) -> list[Total]:
 def _counted(selection: Selection, by_tag: str | None) -> Iterable[Counted]:
     """Stored totals answer for one tag key at a time. Anything finer is counted from the calls."""
     where = selection.where
+
+    def group(call: Record) -> str:
+        if not by_tag:
+            return UNTAGGED
+        value = tags_of(call).get(by_tag, UNTAGGED)
+        return value if (by_tag, value) in where.tags else selection.label(by_tag, value)
+
     keys = {key for key, _ in where.tags} | ({by_tag} if by_tag else set())
     if where.id is not None or where.upload is not None or len(keys) > 1 or len(where.tags) > 1:
-        return _from_calls(selection, by_tag)
+        return _from_calls(selection, group)
     if not keys:
         return read_totals(selection.team, selection.stored_totals(""))
     key = keys.pop()
@@ -80,7 +93,7 @@ def _counted(selection: Selection, by_tag: str | None) -> Iterable[Counted]:
         rows = _with_untagged(read_totals(selection.team, selection.stored_totals("", key)), key)
         return [row for row in rows if value in (None, row[0].tag_value)]
     if selection.label(key, value) != value:
-        return _from_calls(selection, by_tag)
+        return _from_calls(selection, group)
     return read_totals(selection.team, selection.stored_totals(key).filter(tag_value=value))
 
 
@@ -94,15 +107,13 @@ def _with_untagged(counted: Iterable[Counted], key: str) -> list[Counted]:
     return tagged + [(Bucket(key, UNTAGGED, *rest), counts) for rest, counts in untagged.items() if counts[0]]
 
 
-def _from_calls(selection: Selection, by_tag: str | None) -> list[Counted]:
-    asked = {value for key, value in selection.where.tags if key == by_tag}
+def _from_calls(selection: Selection, group: Callable[[Record], str]) -> list[Counted]:
     tallies: defaultdict[str, Tally] = defaultdict(lambda: Tally(selection.team.zone))
     calls = (call for _, call in selection.calls())
     while some := list(islice(calls, 20_000)):
         groups = defaultdict(list)
         for call in some:
-            value = tags_of(call).get(by_tag, UNTAGGED) if by_tag else UNTAGGED
-            groups[value if not by_tag or value in asked else selection.label(by_tag, value)].append(call)
+            groups[group(call)].append(call)
         for value, alike in groups.items():
             tallies[value].add(alike)
     return [

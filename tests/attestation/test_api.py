@@ -34,7 +34,7 @@ def test_an_upload_is_queued_and_then_reported(api, run_jobs):
 
 def test_a_retried_upload_changes_nothing(api, run_jobs):
     lines = [line(), line(requestId=None), line(requestId=None)]
-    first, second = post(api, lines).json(), post(api, lines).json()
+    first, second = post(api, lines).json(), post(api, lines, date="").json()
     run_jobs()
     assert api.get(f"/api/v1/uploads/{first['id']}").json()["added"] == 3
     assert api.get(f"/api/v1/uploads/{second['id']}").json()["duplicates"] == 3
@@ -106,7 +106,7 @@ def test_the_report_goes_by_the_teams_days_and_includes_both_ends(team, api):
         return api.get(f"/api/v1/report?{query}").json()["calls"]
 
     assert calls("from=2026-11-30&to=2026-12-01") == 2
-    assert calls("to=2026-11-29") == 1
+    assert calls("from=&to=2026-11-29") == 1
     assert calls(f"from={date.min}&to={date.max}") == 3
     assert api.get("/api/v1/report?from=2026-12-01&to=2026-11-01").status_code == 422
 
@@ -120,6 +120,7 @@ def test_the_gate_takes_what_is_not_asked_from_the_teams_settings(team, api):
         return answer["ok"], answer["rate"], answer["calls"], answer["served"]
 
     assert gate() == (True, 0.05, 20, {"claude-opus-4-8": 1})
+    assert gate("window=&threshold=&strict=") == gate()
     assert gate("window=19") == (True, 0, 19, {})
     GateSettings.objects.create(team=team, threshold="0.04")
     assert not gate()[0]

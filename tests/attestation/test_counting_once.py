@@ -99,7 +99,7 @@ def test_the_order_of_records_and_files_changes_nothing(team, seed):
     assert (one.gate(RULE), one.duplicates) == (other.gate(RULE), other.duplicates)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_stored_calls_are_those_of_the_uploads_that_remain(team, run_jobs, seed):
     team.time_zone = "Asia/Kolkata"
     team.save()

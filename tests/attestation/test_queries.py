@@ -138,7 +138,10 @@ def test_a_tag_with_endless_values_does_not_swamp_the_totals(team, run_jobs, mon
     assert wrong_days(team) == []
 
 
-def test_versions_compare_estimated_with_counted_tokens(team):
+@pytest.mark.parametrize("tag_values", [1, 500])
+def test_versions_compare_estimated_with_counted_tokens(team, monkeypatch, tag_values):
+    monkeypatch.setattr(limits, "tag_values", tag_values)
+
     def shaped(profile, version):
         return line(profile=profile, profileVersion=version, estimatedTokens=95, usage=CACHED)
 

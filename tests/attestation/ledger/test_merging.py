@@ -54,6 +54,12 @@ def test_input_comes_whole_from_the_record_that_knows_the_cache():
     assert call.usage == Usage(20_000, 900, cache_read=80_000)
 
 
+def test_an_early_record_does_not_hide_input_that_grew_with_tool_use():
+    early = Record(ID, NOON, None, "claude-opus-4-8", Usage(10, 1), usage_unknown=True)
+    final = Record(ID, NOON, None, "claude-opus-4-8", Usage(5000, 300), cache_unknown=True)
+    assert merge(early, final) == final
+
+
 def test_a_logged_time_beats_an_earlier_assigned_one():
     call = merge(Record(ID, 1, served="o3", time_assigned=True), Record(ID, NOON, served="o3"))
     assert (call.at, call.time_assigned) == (NOON, False)
