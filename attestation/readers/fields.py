@@ -78,6 +78,7 @@ def name(field: str, value: str | None) -> str | None:
     return value
 
 
+@lru_cache(maxsize=4096)
 def model_name(field: str, value: str | None) -> str:
     if model := name(field, value):
         return model
@@ -148,6 +149,9 @@ class Spellings:
     def __init__(self, *shapes: type[msgspec.Struct]) -> None:
         names = {fold(key): key for shape in shapes for key in shape.__struct_encode_fields__}
         self._known = lru_cache(maxsize=1024)(lambda key: names.get(fold(key)))
+
+    def found_in(self, value: Json) -> set[str | None]:
+        return {self._known(key) for key in value if len(key) < MAX_NAME}
 
     def of(self, value: Json) -> Json:
         """The known keys of `value`, respelled."""

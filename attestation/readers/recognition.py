@@ -16,12 +16,12 @@ class Format(NamedTuple):
 
 
 def formats_for(runs: claude_code.Runs, traces: otlp.Traces) -> list[Format]:
-    """In the order to try them: a transcript line, too, may have a `requestedModel`."""
+    """In the order to try them."""
     return [
-        Format("transcript", claude_code.is_transcript_line, claude_code.read_transcript_line),
-        Format("headless", runs.is_line, runs.read_line),
         Format("litellm", litellm.is_entry, litellm.read_entry),
         Format("attestation", attestation_log.is_line, attestation_log.read_line),
+        Format("transcript", claude_code.is_transcript_line, claude_code.read_transcript_line),
+        Format("headless", runs.is_line, runs.read_line),
         Format("anthropic", anthropic.is_message, anthropic.read_message),
         Format("anthropic-batch", anthropic.is_batch_result, anthropic.read_batch_result),
         Format("openai", openai.is_body, openai.read_body),

@@ -26,8 +26,8 @@ HOPELESS_LONGEST_LINES = 4
 EXPECTED = (
     "Expected JSON objects, one a line or in an array, such as "
     '{"at": "2026-11-03T09:15:00Z", "requestId": "msg_01", "requestedModel": "gpt-4o", '
-    '"servedModel": "gpt-4o-2024-08-06", "inputTokens": 1200, "outputTokens": 340}. '
-    f"These formats are read: {', '.join(TITLES.values())}."
+    '"servedModel": "gpt-4o-2024-08-06", "inputTokens": 1200, "outputTokens": 340}'
+    f"\nThese formats are read: {', '.join(TITLES.values())}."
 )
 
 
@@ -89,13 +89,13 @@ class _Reading:
             return
         unusable = found.rejected + found.unrecognised
         if self.finished and not (unusable or found.skipped):
-            raise EmptyLog(f"The file is empty. {EXPECTED}")
+            raise EmptyLog(f"The file is empty.\n{EXPECTED}")
         far = self._scanner.position > HOPELESS_LONGEST_LINES * max(limits.line_bytes, BATCH_CHARACTERS)
         hopeless = not found.skipped and (far or unusable >= HOPELESS_LINES)
         if hopeless or (self.finished and unusable and (found.rejected or not found.skipped)):
             first = self._first_problem
             cause = f" Line {first.line}: {first.message}" if first else ""
-            raise UnreadableLog(f"No usable line was found.{cause} {EXPECTED}")
+            raise UnreadableLog(f"No usable line was found.{cause}\n{EXPECTED}")
 
     def _read_on(self) -> None:
         if clean := self._scanner.clean_lines():

@@ -119,7 +119,7 @@ class Logs:
                 problems += batch.problems
                 findings = batch.findings
         except EmptyLog:
-            pass
+            self.passed_over.append(f"{name} (empty)")
         except UnreadableLog as error:
             if findings.records or not may_be_no_log:
                 raise InputError(f"{name}: {error}") from None

@@ -24,7 +24,7 @@ CLEAN = Record(call_id(), NOON_MICROS, FABLE, OPUS, Usage(40_000, 2000), cache_u
 
 
 def read_every_way(line):
-    """Alone, after a line that makes the format likely, and in an array: each takes its own path."""
+    """Alone, after a line with optional keys, and in an array: each takes its own path."""
     alone = record(line)
     assert Read(jsonl(attested(9, tags={"a": "b"}), line)).records[1] == alone
     assert Read(json.dumps([line])).records == [alone]
@@ -35,6 +35,8 @@ def read_every_way(line):
     "typed",
     [
         {},
+        {"type": "llm_call", "sessionId": "a"},
+        {"type": "llm_call", "session_id": "a", "message": "answered"},
         {"drift": "no idea", "host": "web-1", "model": "ignored"},
         {"requestId": f" {call_id()} ", "requestedModel": f" {FABLE}", "servedModel": f"{OPUS}\u00a0"},
         {"inputTokens": "40000", "outputTokens": 2000.0},

@@ -1,10 +1,12 @@
 import json
 from decimal import Decimal
+from functools import reduce
 
 import pytest
 from anthropic.types.beta import BetaMessage
 from openai.types.chat import ChatCompletion
 
+from attestation.ledger.merging import merge
 from attestation.ledger.record import Extra, Usage
 from attestation.readers.findings import TITLES
 from attestation.readers.formats import otlp
@@ -133,6 +135,28 @@ def test_gemini_counts_tool_prompts_audio_and_images():
     read = record(body)
     assert read.usage == Usage(39_000, 710, 800, input_audio=500, cache_read_audio=200, output_image=1290)
     assert (read.at, read.service_tier) == (None, "flex")
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"model": FABLE},
+        {"stop_reason": "refusal"},
+        {"usage": counts(5, 9000)},
+        {"usage": counts(received=1)},
+    ],
+)
+def test_a_transcript_read_quickly_merges_to_the_same_call(changes):
+    first = lines.turn(message(usage=counts(received=0)))
+    blocks = [first, lines.turn(timestamp="2026-10-20T12:00:05.000Z"), lines.turn(message(**changes))]
+    quick, general = Read(jsonl(*blocks)).records, Read(json.dumps(blocks)).records
+    assert len(quick) == len(general) == 3
+    assert reduce(merge, quick) == reduce(merge, general)
+
+
+def test_usage_is_never_skipped_for_its_lines_type():
+    assert record(lines.turn(type="reply")) == record([lines.turn(type="reply")]) == record(lines.turn())
 
 
 class TestHeadlessRuns:

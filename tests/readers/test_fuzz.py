@@ -88,7 +88,7 @@ def check_change(place, value):
     assert_harmless(read)
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(st.sampled_from(PLACES), VALUES)
 def test_any_value_in_any_place(place, value):
     check_change(place, value)

@@ -64,7 +64,6 @@ _USAGE_SPELLINGS = fields.Spellings(
     openai.BodyUsage,
     openai.Details,
 )
-_MODEL_KEYS = ("requestedmodel", "servedmodel")
 _COUNTS = ("inputTokens", "outputTokens", "estimatedTokens", "webSearches", "profileVersion")
 _GROUPED_OR_DECIMAL = re.compile(r"\d{1,3}[.,]\d{3}")
 _decode_plain_lines = msgspec.json.Decoder(_PlainLine).decode_lines
@@ -105,10 +104,10 @@ def read_clean_lines(data: bytes) -> tuple[list[Record], int]:
 
 
 def is_line(document: Json) -> bool:
-    if "requestedModel" in document or "servedModel" in document:
-        return True
-    keys = {fields.fold(key) for key in document}
-    return not keys.isdisjoint(_MODEL_KEYS) or {"at", "inputtokens"} <= keys
+    keys = _SPELLINGS.found_in(document)
+    # A transcript's line has a `requestedModel` too.
+    asks = "requestedModel" in keys and not isinstance(document.get("message"), dict)
+    return asks or "servedModel" in keys or {"at", "inputTokens"} <= keys
 
 
 def read_line(document: Json) -> list[Record]:

@@ -27,6 +27,9 @@ class _Turn(Struct, gc=False):
     transcript_session: str | None = field(default=None, name="sessionId")
     session_id: str | None = None
     parent_tool_use_id: str | None = None
+    # An attestation line, too, may have a type and a session.
+    served_model: str | None = None
+    served: str | None = field(default=None, name="servedModel")
 
 
 class _ModelUsage(Struct, gc=False, rename="camel"):
@@ -54,13 +57,18 @@ _decode_turns = msgspec.json.Decoder(_Turn).decode_lines
 
 def is_transcript_line(document: Json) -> bool:
     kind = document.get("type")
-    if not isinstance(kind, str) or "session_id" in document or "servedModel" in document:
+    if not isinstance(kind, str) or "session_id" in document:
         return False
     return kind in _TYPES or any(key in document for key in _TRANSCRIPT_KEYS)
 
 
 def read_transcript_line(document: Json) -> list[Record]:
-    return _calls(fields.parse(document, _Turn)) if document["type"] == "assistant" else []
+    return _calls(fields.parse(document, _Turn)) if _is_reply(document) else []
+
+
+def _is_reply(document: Json) -> bool:
+    message = document.get("message")
+    return document["type"] == "assistant" or (isinstance(message, dict) and message.get("usage") is not None)
 
 
 def read_clean_transcript_lines(data: bytes) -> tuple[list[Record], int]:
@@ -69,9 +77,10 @@ def read_clean_transcript_lines(data: bytes) -> tuple[list[Record], int]:
     replies: list[_Turn] = []
     repeats: list[int] = []
     for turn in turns:
-        if turn.session_id is not None or not (turn.transcript_session or turn.type in _TYPES):
+        foreign = turn.session_id is not None or turn.served or turn.served_model
+        if foreign or not (turn.transcript_session or turn.type in _TYPES):
             raise ValueError("A line is of another format.")
-        if turn.type != "assistant":
+        if turn.type != "assistant" and not (turn.message and turn.message.usage):
             continue
         if replies and _absorbs(replies[-1], turn):
             repeats[-1] += 1
@@ -137,10 +146,10 @@ class Runs:
         kind = document.get("type")
         if kind == "result":
             return "session_id" in document or "modelUsage" in document
-        return isinstance(kind, str) and "session_id" in document and "servedModel" not in document
+        return isinstance(kind, str) and "session_id" in document
 
     def read_line(self, document: Json) -> list[Record]:
-        if document["type"] == "assistant":
+        if _is_reply(document):
             return self._turn(fields.parse(document, _Turn))
         if document["type"] == "result":
             return self._totals(fields.parse(document, _Result))

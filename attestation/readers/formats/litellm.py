@@ -38,7 +38,9 @@ class _Entry(Struct, gc=False):
 
 
 def is_entry(document: Json) -> bool:
-    return "model_group" in document or ("call_type" in document and "startTime" in document)
+    return "model" in document and (
+        "model_group" in document or {"call_type", "startTime"} <= document.keys()
+    )
 
 
 def read_entry(document: Json) -> list[Record]:
