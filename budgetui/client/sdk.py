@@ -106,6 +106,8 @@ def _report_reply(client: Any, report: Report, known: Line, headers: httpx2.Head
     content_type = headers.get("content-type", "")
     if "html" in content_type:
         return  # a proxy's or a web site's page
+    if "text/event-stream" in content_type:
+        body = body[: body.rfind(b"\n") + 1]  # an abandoned stream can end inside a character
     if "stream" in content_type:
         facts = read_stream(event.data for event in client._make_sse_decoder().iter_bytes(iter([body])))
     else:

@@ -163,6 +163,25 @@ def test_an_abandoned_stream_is_recorded_with_what_is_known(ending, connect, ser
     assert line["partial"]
 
 
+def test_a_stream_cut_inside_a_character_keeps_what_came_before(lines):
+    start = json.dumps({"type": "message_start", "message": provider.message("claude-sonnet-4-6")})
+    body = f'event: message_start\ndata: {start}\n\nevent: content_block_delta\ndata: "あ'.encode()[:-1]
+    reply = httpx2.Response(200, headers={"content-type": "text/event-stream"}, content=iter([body]))
+    http = httpx2.Client(transport=httpx2.MockTransport(lambda request: reply))
+    client = Recorder(lines.append).wrap(anthropic.Anthropic(api_key="key", http_client=http))
+    with client.messages.create(**CLAUDE, stream=True) as stream:
+        next(stream)
+    assert [line["inputTokens"] for line in lines] == [1000]
+
+
+def test_the_tool_runner_and_azure_are_recorded(connect, server, lines):
+    connect(anthropic.Anthropic).beta.messages.tool_runner(**CLAUDE, tools=[]).until_done()
+    server.answer = lambda request: provider.completion("gpt-4o-2024-08-06")
+    azure = openai.AzureOpenAI(api_key="key", api_version="2024-10-21", azure_endpoint=server.url)
+    Recorder(lines.append).wrap(azure).chat.completions.create(model="our-deployment", messages=CHAT)
+    assert [line["requestedModel"] for line in lines] == ["claude-sonnet-4-6", "our-deployment"]
+
+
 def test_a_cancelled_async_stream_is_recorded(connect, server, lines):
     async def give_up():
         async with connect(openai.AsyncOpenAI).responses.stream(model="gpt-4o", input="hi") as stream:
