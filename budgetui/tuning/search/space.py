@@ -1,0 +1,151 @@
+"""The profiles worth trying on a set of requests, and the steps from one to the next."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from random import Random
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from budgetui.context.profile import BUILT_IN, Profile, exact
+
+RUNGS = 7
+SMALLEST_BUDGET = 64
+# Below this, whole percents of the window are too coarse, and `max_tokens` sets the budget.
+SMALLEST_CAP = 0.10
+# Recall falls as the window fills, which marks cannot show.
+LARGEST_CAP = BUILT_IN["low"].fill_cap
+LEAST_RATIO = exact(0.05)
+FEWEST_TURNS = 2
+BUDGET_STEPS = (0.6, 0.75, 0.85, 0.92, 1.08, 1.2, 1.4)
+TRIGGERS = (0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95)
+SCORES = (None, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
+# Each is undone as one. Instructions and the input are never cut to their shares, so those stay.
+KNOBS = (
+    ("fill_cap", "max_tokens"),
+    ("top_k",),
+    ("min_score",),
+    ("history_turns",),
+    ("compress_at",),
+    ("slots",),
+)
+FIXED_SLOTS = ("system", "user")
+
+
+class Shape(Struct, frozen=True):
+    """Of the requests searched on: typical tokens, the most of anything, and the slots that they fill."""
+
+    window: int
+    uncuttable: int
+    offered: int
+    items: int
+    turns: int
+    slots: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Space:
+    start: Profile
+    shape: Shape
+
+    def ladder(self) -> Iterator[Profile]:
+        """From little more than what cannot be cut up to everything, with and without the limits by count."""
+        most = min(self.shape.offered, self._cap * self.shape.window)
+        spare = max(0, most - self.shape.uncuttable)
+        unlimited = replace(
+            self.start,
+            top_k=self.shape.items or self.start.top_k,
+            history_turns=None if self.shape.turns else self.start.history_turns,
+        )
+        for rung, base in product(range(RUNGS), (self.start, unlimited)):
+            yield self._with_budget(base, self.shape.uncuttable + spare * 0.55**rung)
+        yield self._with_budget(unlimited, self._cap * self.shape.window)
+        if self.shape.items:
+            for top_k in (1, 2, 3):
+                yield replace(self.start, top_k=top_k)
+        if self._scores_count:
+            for score in (0.3, 0.5):
+                yield replace(unlimited, min_score=score)
+
+    def neighbour(self, profile: Profile, random: Random) -> Profile:
+        steps = [self._step_budget, self._step_budget]
+        steps += [self._step_top_k] if self.shape.items else []
+        steps += [self._step_score] if self._scores_count else []
+        steps += [self._step_turns, self._step_trigger] if self.shape.turns else []
+        steps += [self._step_ratios] if self._adjustable and len(self._donors) > 1 else []
+        for step in random.sample(steps, random.choice((1, 2, 2))):
+            profile = step(profile, random)
+        return profile
+
+    def plainer(self, profile: Profile) -> Iterator[Profile]:
+        """With each of its changes undone, to find those that do nothing."""
+        for fields in KNOBS:
+            yield replace(profile, **{field: getattr(self.start, field) for field in fields})
+
+    def distance(self, profile: Profile) -> int:
+        return sum(other != profile for other in self.plainer(profile))
+
+    @property
+    def _cap(self) -> float:
+        return max(self.start.fill_cap, LARGEST_CAP)
+
+    @property
+    def _scores_count(self) -> bool:
+        """No connection is asked, and a threshold found on built-in scores would not carry over to one."""
+        return bool(self.shape.items) and not self.start.ranking_connection
+
+    @property
+    def _adjustable(self) -> list[str]:
+        return [name for name in self.shape.slots if name not in FIXED_SLOTS and self.start.slot(name)]
+
+    @property
+    def _donors(self) -> list[str]:
+        """An empty slot's share is already free where shares are lent."""
+        if self.start.lend_spare:
+            return self._adjustable
+        return [slot.name for slot in self.start.slots if slot.name not in FIXED_SLOTS]
+
+    def _with_budget(self, profile: Profile, tokens: float) -> Profile:
+        cap = min(round(tokens / self.shape.window, 2), self._cap)
+        if cap >= SMALLEST_CAP:
+            stays = (self.start.max_tokens or 0) >= tokens
+            return replace(profile, fill_cap=cap, max_tokens=self.start.max_tokens if stays else None)
+        rounded = max(SMALLEST_BUDGET, int(float(f"{tokens:.2g}")))
+        return replace(profile, fill_cap=max(self.start.fill_cap, cap), max_tokens=rounded)
+
+    def _step_budget(self, profile: Profile, random: Random) -> Profile:
+        binding = min(profile.budget(self.shape.window), self.shape.offered)
+        return self._with_budget(profile, binding * random.choice(BUDGET_STEPS))
+
+    def _step_top_k(self, profile: Profile, random: Random) -> Profile:
+        return replace(profile, top_k=_near(profile.top_k, 1, self.shape.items, random))
+
+    def _step_score(self, profile: Profile, random: Random) -> Profile:
+        return replace(profile, min_score=random.choice(SCORES))
+
+    def _step_turns(self, profile: Profile, random: Random) -> Profile:
+        turns = _near(profile.history_turns, FEWEST_TURNS, self.shape.turns, random)
+        return replace(profile, history_turns=turns)
+
+    def _step_trigger(self, profile: Profile, random: Random) -> Profile:
+        return replace(profile, compress_at=random.choice(TRIGGERS))
+
+    def _step_ratios(self, profile: Profile, random: Random) -> Profile:
+        ratios = {slot.name: exact(slot.max_ratio) for slot in profile.slots}
+        taker = random.choice(self._adjustable)
+        giver = random.choice([name for name in self._donors if name != taker])
+        moved = max(
+            0, min(LEAST_RATIO * random.randint(1, 4), ratios[giver] - LEAST_RATIO, 1 - ratios[taker])
+        )
+        ratios[giver] -= moved
+        ratios[taker] += moved
+        return replace(
+            profile, slots=tuple(replace(s, max_ratio=float(ratios[s.name])) for s in profile.slots)
+        )
+
+
+def _near(count: int | None, least: int, most: int, random: Random) -> int:
+    count = most if count is None else min(count, most)
+    step = max(1, round(count * random.choice((0.15, 0.3, 0.5)))) * random.choice((-1, 1))
+    return max(least, min(most, count + step))

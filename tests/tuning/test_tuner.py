@@ -1,0 +1,160 @@
+import pytest
+from django.urls import reverse
+
+from budgetui.jobs.running import Run, cancel, enqueue
+from budgetui.profiles import extensions
+from budgetui.tuning import demo, tasks
+from budgetui.tuning.models import SampleSet, Tuning
+from budgetui.tuning.search.rounds import Search
+from budgetui.tuning.search.verdict import ENOUGH_GROUPS
+from tests.conftest import drain_jobs
+from tests.tuning.made import lookup, medium, upload, url, words
+
+FEW = [lookup(n) for n in range(4)]
+
+
+def tune(client, lines, profile):
+    client.post(url("tune", upload(client, lines).pk), {"profile": profile.pk, "seed": 1})
+    drain_jobs()
+    return Tuning.objects.latest("pk")
+
+
+def take(client, page):
+    form = {"point": page.context["pick"].point.number, "seen": page.context["seen"]}
+    return client.post(url("draft", page.context["tuning"].pk), form, follow=True)
+
+
+def test_the_cheapest_that_keeps_95_percent_becomes_a_draft_with_its_evidence(as_editor, team):
+    tuning = tune(as_editor, [lookup(n, documents=3) for n in range(2 * ENOUGH_GROUPS)], medium(team))
+    page = as_editor.get(url("tuning", tuning.pk), {"keep": 95})
+    pick = page.context["pick"]
+    assert pick.point.seen.share_kept >= 0.95 and pick.after.tokens < pick.before.tokens / 2
+    assert (pick.after.requests, pick.verdict.kept.share) == (30, pick.point.unseen.share_kept)
+    assert "Too few requests" not in page.text and pick.differences
+    current = next(trace for trace in page.context["chart"].traces if trace["name"] == "Current")
+    assert (current["x"], current["y"]) == ([pick.before.cost_a_thousand], [1])
+
+    editor = take(as_editor, page)
+    profile = medium(team)
+    assert profile.working == pick.point.profile != profile.published.settings
+    assert "On 30 requests that the search did not see" in editor.text
+    assert as_editor.get(profile.evidence[0]["link"]).context["pick"].point == pick.point
+
+
+def test_few_requests_are_called_too_few_even_in_the_draft(as_editor, team):
+    page = as_editor.get(url("tuning", tune(as_editor, FEW, medium(team)).pk))
+    assert "Only 2 distinct contexts could be held back" in words(page)
+    assert "too few requests to rely on it" in take(as_editor, page).text
+
+
+def test_copies_of_one_request_check_nothing(as_editor, team):
+    page = as_editor.get(url("tuning", tune(as_editor, [lookup(1)] * 3, medium(team)).pk))
+    assert "Too few requests to check anything" in page.text
+    assert "None could be held back to check that" in take(as_editor, page).text
+
+
+def test_a_target_out_of_reach_is_said_to_be(as_editor, team):
+    barred = [
+        line | {"items": [i | {"slot": "memory", "tier": "old"} for i in line["items"]]} for line in FEW
+    ]
+    tuning = tune(as_editor, barred, medium(team, memory_tiers=["new"]))
+    assert "No profile that was tried keeps 95%" in as_editor.get(url("tuning", tuning.pk), {"keep": 95}).text
+
+
+def test_cutting_a_slot_with_no_marks_is_pointed_out(as_editor, team):
+    talk = [
+        {"role": role, "content": "We talked of this and that. " * 2} for role in ("user", "assistant")
+    ] * 4
+    tuning = tune(as_editor, [line | {"messages": talk + line["messages"]} for line in FEW], medium(team))
+    assert "No marked passage is in history" in as_editor.get(url("tuning", tuning.pk)).text
+
+
+def test_without_a_price_tokens_are_charted(as_editor, team):
+    tuning = tune(as_editor, [line | {"model": "our-own", "window": 8000} for line in FEW], medium(team))
+    page = as_editor.get(url("tuning", tuning.pk))
+    assert page.context["chart"].title == "Tokens a request against evidence kept"
+    assert "A model has no price" in page.text
+
+
+def test_no_connection_is_ever_asked(as_editor, team, monkeypatch):
+    monkeypatch.setattr(extensions._providers, "methods", lambda *_: pytest.fail("A connection was asked."))
+    tuning = tune(as_editor, FEW, medium(team, ranking_connection="paid", summary_connection="paid"))
+    assert "Nothing is spent here" in as_editor.get(url("tuning", tuning.pk)).text
+    assert {point.profile.min_score for point in tuning.search.points} == {None}
+
+
+def test_someone_elses_edit_is_never_undone_unseen(as_editor, team):
+    address = url("tuning", tune(as_editor, FEW, medium(team)).pk)
+    page = as_editor.get(address)
+    medium(team, layout="cache", budget_floor=0.5)
+    assert "was changed after you opened this page" in take(as_editor, page).text
+    page = as_editor.get(address)
+    assert "Layout" in [change.label for change in page.context["overwritten"]]
+    take(as_editor, page)
+    assert (medium(team).working.layout, medium(team).working.budget_floor) == ("attention", 0.5)
+    assert as_editor.get(address).context["overwritten"] == []
+
+
+def test_a_cancelled_search_continues_to_the_same_end(as_editor, team, monkeypatch):
+    whole = tune(as_editor, FEW, medium(team)).search
+    advance, calls = Search.advance, []
+
+    def counted(*arguments):
+        calls.append(1)
+        if len(calls) == 6:
+            cancel(Tuning.objects.latest("pk").job)
+        advance(*arguments)
+
+    monkeypatch.setattr(tasks, "SECONDS_A_STEP", 0)
+    monkeypatch.setattr(Search, "advance", counted)
+    stopped = tune(as_editor, FEW, medium(team))
+    assert (stopped.search.round, stopped.search.position) == (2, 1)
+    assert "It was cancelled" in as_editor.get(url("tuning", stopped.pk)).text
+    as_editor.post(url("continue-tuning", stopped.pk))
+    drain_jobs()
+    points = Tuning.objects.get(pk=stopped.pk).search.points
+    assert [(p.profile, p.seen, p.unseen) for p in points] == [
+        (p.profile, p.seen, p.unseen) for p in whole.points
+    ]
+
+
+def test_a_search_can_be_cancelled_from_its_page(as_editor, team):
+    made = upload(as_editor, FEW)
+    page = as_editor.post(url("tune", made.pk), {"profile": medium(team).pk, "seed": 1}, follow=True)
+    assert "<progress" in page.text
+    assert (
+        "Stopped at 0%" in as_editor.post(url("cancel-tuning", page.context["tuning"].pk), follow=True).text
+    )
+
+
+def test_a_set_that_does_not_fit_fails_with_the_reason(as_editor, team):
+    odd = lookup(1, items=[item | {"slot": "examples"} for item in lookup(1)["items"]])
+    page = as_editor.get(url("tuning", tune(as_editor, [odd], medium(team)).pk))
+    assert "No marked request fits this profile. The profile has no slot" in page.text
+
+
+def test_a_drafts_evidence_outlives_the_set(as_editor, team):
+    tuning = tune(as_editor, FEW, medium(team))
+    take(as_editor, as_editor.get(url("tuning", tuning.pk)))
+    as_editor.post(url("delete", tuning.sample_set_id))
+    assert "Its set has been deleted" in as_editor.get(medium(team).evidence[0]["link"]).text
+
+
+def test_odd_addresses(as_editor, team):
+    address = url("tuning", tune(as_editor, FEW, medium(team)).pk)
+    queries = ["point=0", "keep=0", "keep=100", "keep=NaN", "keep=101", "point=x", "point=999999"]
+    assert [as_editor.get(f"{address}?{query}").status_code for query in queries] == [200] * 6 + [404]
+
+
+def test_the_demo_set_is_large_enough_and_goes_with_the_demo(as_editor, editor, team):
+    own = upload(as_editor, FEW)
+    job = enqueue(team, tasks.check_set, title="Demo")
+    type(job).objects.filter(pk=job.pk).update(state="running")
+    for _ in range(2):
+        demo.load(Run(job), editor)
+    made = SampleSet.objects.get(demo=True)
+    found = tasks.survey(((row.pk, row.case()) for row in made.requests.all()), medium(team).working, 1)
+    assert len(found.unseen) >= 2 * ENOUGH_GROUPS and set(found.marked_slots) == {"retrieval", "history"}
+    assert made.name in as_editor.get(reverse("tuning:sets", args=[team.slug])).text
+    demo.remove(Run(job))
+    assert list(SampleSet.objects.all()) == [own]
