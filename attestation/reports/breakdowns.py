@@ -10,9 +10,10 @@ from attestation.ledger.filters import Filter
 from attestation.ledger.routes import Route
 from attestation.ledger.sums import Sums, sums_by
 from attestation.ledger.tags import OTHER, UNTAGGED
-from attestation.queries.totals import tag_keys, totals
+from attestation.queries.totals import sums_by_tag, tag_keys, totals
 from attestation.reports.selection import Selection
 from attestation.reports.wording import NOT_LOGGED
+from budgetui.catalog.names import Kind
 
 SHOWN = 8
 LISTED = 200
@@ -59,7 +60,8 @@ def _ranking(page: Selection, groups: list[tuple[str, Sums, Selection]], by_drif
     for name, sums, chosen in groups[:LISTED]:
         same_page = chosen.between(page.where.first, page.where.last).here
         url = chosen.calls_url if len(chosen.where.tags) > 1 else same_page
-        entries.append(Entry(name, sums, f"{size(sums) / largest:.1%}", url, chosen.calls_url))
+        calls = chosen.but(kind=Kind.SUBSTITUTED) if by_drift else chosen
+        entries.append(Entry(name, sums, f"{size(sums) / largest:.1%}", url, calls.calls_url))
     return Ranking(entries[:SHOWN], entries[SHOWN:], len(groups) - len(entries))
 
 
@@ -79,13 +81,9 @@ def by_tag(
         return TagBreakdown(keys, key, None)
     groups = [
         (TAG_NAMES.get(value, value), sums, chosen.but(tags=tuple((filtered | {key: value}).items())))
-        for value, sums in tag_sums(chosen, key).items()
+        for value, sums in sums_by_tag(page.team, key, chosen.where).items()
     ]
     return TagBreakdown(keys, key, _ranking(page, groups, by_drift))
-
-
-def tag_sums(chosen: Selection, key: str) -> dict[str, Sums]:
-    return sums_by(totals(chosen.team, chosen.where, by_tag=key), lambda row: row.tag)
 
 
 def _calls_on_the_same_days(chosen: Selection) -> int:

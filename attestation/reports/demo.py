@@ -1,14 +1,21 @@
 """Generated calls, with two reviewed months of which one then gets a late log."""
 
+from datetime import date, timedelta
+from decimal import Decimal
+
 from attestation.models import Upload
+from attestation.prices.book import book_for
+from attestation.prices.changes import change_terms
 from attestation.reports.analysis.months import Month
-from attestation.reports.demo_calls import demo_log, late_log
+from attestation.reports.demo_calls import OWN_MODEL, demo_log, late_log
 from attestation.reports.models import Note, Review
 from attestation.reports.reviews import current_report, sign_off
 from attestation.storage.uploads import delete_now, ingest_now
+from budgetui.catalog.terms import OwnRate
 from budgetui.jobs.running import Run
 from budgetui.teams.models import Team, User
 
+PRICE_CUT_DAYS_AGO = 42
 AUTHOR = "Demo data"
 NOTE = (
     "This note is generated. A log of batch jobs arrived after the review, so the figures have moved. "
@@ -23,10 +30,19 @@ def load(run: Run, user: User) -> None:
     ingest_now(run, "generated-calls.jsonl", b"".join(demo_log(now)))
     with run.step():
         if not Note.objects.filter(team=team, is_demo=True).exists():
+            change_terms(team, AUTHOR, add=_rates(now.date()))
             _review(team, last_month.previous)
             _review(team, last_month)
             Note.objects.create(team=team, month=last_month.first, author=AUTHOR, text=NOTE, is_demo=True)
     ingest_now(run, "generated-late-calls.jsonl", b"".join(late_log(now, last_month.last)))
+
+
+def _rates(today: date) -> list[OwnRate]:
+    cut = today - timedelta(PRICE_CUT_DAYS_AGO)
+    return [
+        OwnRate(model=OWN_MODEL, input=Decimal(4), output=Decimal(16)),
+        OwnRate(model=OWN_MODEL, input=Decimal("2.5"), output=Decimal(10), first_day=cut),
+    ]
 
 
 def _review(team: Team, month: Month) -> None:
@@ -38,5 +54,7 @@ def remove(run: Run) -> None:
     for upload in Upload.objects.filter(team=run.team, source=Upload.Source.DEMO):
         delete_now(run, upload)
     with run.step():
+        rates = [t for t in book_for(run.team).terms if isinstance(t, OwnRate) and t.model == OWN_MODEL]
+        change_terms(run.team, AUTHOR, remove=rates)
         Note.objects.filter(team=run.team, is_demo=True).delete()
         Review.objects.filter(team=run.team, is_demo=True).delete()

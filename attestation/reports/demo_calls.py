@@ -10,6 +10,7 @@ from typing import Any
 DAYS = 92
 MISSING_DAY = 12
 LATE_CALLS = 60
+OWN_MODEL = "demo-classifier"
 NEW_SNAPSHOT = 16
 CACHE_SWITCHED_ON = 27
 # The share of research calls that fell back, by days ago.
@@ -85,6 +86,11 @@ class _Day:
         usage = _anthropic_usage(self.tokens(30_000), self.tokens(900)) | {"service_tier": "batch"}
         return _call("claude-sonnet-4-6", "claude-sonnet-4-6", usage, "research", "digest")
 
+    def classify(self) -> Record:
+        """A model of the team's own, whose rate the demo adds and then lowers."""
+        usage = {"prompt_tokens": self.tokens(16_000), "completion_tokens": self.tokens(60)}
+        return _call(OWN_MODEL, OWN_MODEL, usage, "search", "classify") | {"provider": "openai"}
+
     def script(self) -> Record:
         """An old script that logs two token counts and no tags."""
         model = "acme-ft-7b" if self.chance(0.2) else "claude-sonnet-4-6"
@@ -101,8 +107,9 @@ WORKDAY_CALLS = (
     (_Day.support_chat, 85),
     (_Day.triage, 60),
     (_Day.research, 36),
-    (_Day.answer, 48),
+    (_Day.answer, 40),
     (_Day.digest, 10),
+    (_Day.classify, 12),
     (_Day.script, 2),
     (_Day.rewrite, 5),
 )

@@ -7,9 +7,9 @@ from decimal import Decimal
 from django.utils.timezone import localtime
 
 from attestation.ledger.sums import Sums, sums_by
-from attestation.queries.totals import tag_keys
+from attestation.queries.totals import sums_by_tag, tag_keys
 from attestation.reports.analysis.months import Month
-from attestation.reports.breakdowns import TAG_NAMES, by_route, tag_sums
+from attestation.reports.breakdowns import TAG_NAMES, by_route
 from attestation.reports.comparison import Comparison
 from attestation.reports.events import events_of
 from attestation.reports.models import Note, Review
@@ -82,7 +82,7 @@ def _explanation(period: Period) -> Iterator[Row]:
 def _tags(period: Period) -> Iterator[Row]:
     filtered = dict(period.page.where.tags)
     for key in filtered or tag_keys(period.team):
-        for value, sums in sorted(tag_sums(period.selection, key).items()):
+        for value, sums in sorted(sums_by_tag(period.team, key, period.selection.where).items()):
             yield [f"tag {key}", TAG_NAMES.get(value, value), *_figures(sums), None]
 
 

@@ -1,10 +1,9 @@
 """The filter as a readable query string, both ways."""
 
 from typing import Any
-from urllib.parse import unquote, urlencode
+from urllib.parse import urlencode
 
 from django import forms
-from django.core.validators import ProhibitNullCharactersValidator
 from django.http import QueryDict
 
 from attestation.ledger.filters import MARKS, UNPRICED, Filter
@@ -55,11 +54,10 @@ class TagsField(forms.Field):
             raise forms.ValidationError(f"Filter by at most {MOST_TAGS} tags.")
         tags = {}
         for text in typed:
-            ProhibitNullCharactersValidator()(text)
             key, colon, tag = (part.strip() for part in text.partition(":"))
             if not (key and colon):
                 raise forms.ValidationError("Write a tag as key:value, such as project:support.")
-            tags[unquote(key.replace("%00", "%2500"))] = tag
+            tags[key.replace("%3A", ":").replace("%25", "%")] = tag
         return tuple(tags.items())
 
 

@@ -31,7 +31,7 @@ def _reason(gap: Gap) -> str:
     largest = gap.steps[0]
     if gap.dearer and gap.cheaper:
         return (
-            f"That nets {money(gap.dearer)} dearer against {money(-gap.cheaper)} cheaper. "
+            f"Some calls came out {money(gap.dearer)} dearer and others {money(-gap.cheaper)} cheaper. "
             f"The largest part is {_calls_of(largest)}."
         )
     if len(gap.steps) == 1:

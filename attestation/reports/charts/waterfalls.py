@@ -19,7 +19,7 @@ from budgetui.figures import exact_money, money, signed_money
 from budgetui.pages.charts import Cell, Chart
 
 MOST_ROUTES = 7
-ROW_HEIGHT = 60
+ROW_HEIGHT = 64
 LABEL_LENGTH = 40
 UP, DOWN = "var(--series-3)", "var(--series-4)"
 # Other causes are shown only where they moved something.
@@ -82,9 +82,12 @@ def _change_bar(comparison: Comparison, step: ChangeStep) -> Bar:
         if rows := [row for row in period.rows if model_key(row.shape.call_model) == model]:
             break
     names = {row.route.served for row in rows}
+    # The filter takes one spelling, so a model with several leads to all of the period's calls.
     calls = period.selection.but(served=names.pop() or "") if len(names) == 1 else period.selection
     if step.cause is Cause.ATTEMPTS:
-        calls = calls.but(only="attempts")
+        return Bar(
+            step.cause, f"Led by fallbacks to {model}", step.amount, calls.but(only="attempts").calls_url
+        )
     return Bar(step.cause, f"Led by {model}", step.amount, calls.calls_url)
 
 
@@ -94,8 +97,10 @@ def _waterfall(title: str, start: Bar, steps: Sequence[Bar], end: Bar) -> Chart:
     levels = list(accumulate((step.amount for step in steps), initial=start.amount))
     amounts = [money(start.amount), *(signed_money(step.amount) for step in steps), money(end.amount)]
     margin = (max(levels) - min(levels)) / 40 or Decimal(1)
+    extent = (min(levels) - margin, max(levels) + margin)
     layout = {
-        "xaxis": {"visible": False, "range": [min(levels) - margin, max(levels) + margin]},
+        "barmode": "overlay",
+        "xaxis": {"visible": False, "range": extent},
         "yaxis": {"visible": False, "range": [len(bars) - 0.75, -0.5]},
         "annotations": [note for row in enumerate(zip(bars, amounts, strict=True)) for note in _labels(*row)],
         "shapes": [_track(row) for row in range(len(bars))],
@@ -105,8 +110,24 @@ def _waterfall(title: str, start: Bar, steps: Sequence[Bar], end: Bar) -> Chart:
     rows: list[list[str | Cell]] = [
         [Cell(bar.label, bar.url), bar.detail, exact_money(bar.amount)] for bar in bars
     ]
-    traces = [_steps(steps, levels), _ends(start, end, len(bars) - 1)]
+    traces = [_rows(bars, amounts, extent), _steps(steps, levels), _ends(start, end, len(bars) - 1)]
     return Chart(title, traces, ("Step", "Detail", "Exact amount"), rows, layout, ROW_HEIGHT * len(bars))
+
+
+def _rows(bars: Sequence[Bar], amounts: Sequence[str], extent: tuple[Decimal, Decimal]) -> Trace:
+    """Unseen bars across each row, so that a step too thin to hit can still be clicked."""
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "y": list(range(len(bars))),
+        "base": extent[0],
+        "x": [extent[1] - extent[0]] * len(bars),
+        "width": 0.9,
+        "marker": {"opacity": 0},
+        "hovertext": [f"{bar.label}: {amount}" for bar, amount in zip(bars, amounts, strict=True)],
+        "hovertemplate": "%{hovertext}<br>Click to see the calls<extra></extra>",
+        "links": [bar.url for bar in bars],
+    }
 
 
 def _steps(steps: Sequence[Bar], levels: Sequence[Decimal]) -> Trace:
@@ -119,9 +140,7 @@ def _steps(steps: Sequence[Bar], levels: Sequence[Decimal]) -> Trace:
         "x": [step.amount for step in steps],
         "width": 0.18,
         "marker": {"color": colours, "line": {"color": colours, "width": 1}},
-        "hovertext": [f"{step.label}: {signed_money(step.amount)}" for step in steps],
-        "hovertemplate": "%{hovertext}<extra></extra>",
-        "links": [step.url for step in steps],
+        "hoverinfo": "skip",
     }
 
 
@@ -132,9 +151,7 @@ def _ends(start: Bar, end: Bar, last_row: int) -> Trace:
         "x": [start.amount, end.amount],
         "y": [0, last_row],
         "marker": {"size": 13, "color": ["var(--estimated)", "var(--actual)"]},
-        "hovertext": [f"{bar.label}: {money(bar.amount)}" for bar in (start, end)],
-        "hovertemplate": "%{hovertext}<extra></extra>",
-        "links": [start.url, end.url],
+        "hoverinfo": "skip",
     }
 
 

@@ -1,0 +1,88 @@
+import pytest
+
+from attestation.models import Call
+from tests.attestation.logs import ingest, line
+from tests.attestation.reports.conftest import link, words
+
+CALLS = "/t/acme/calls/"
+
+
+def ids(page):
+    return [call.record.id.removeprefix("msg_0123456789abcdef_") for call in page.context["calls"]]
+
+
+def named(name, **changes):
+    return line(requestId=f"msg_0123456789abcdef_{name}", **changes)
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("from=&to=&model=&kind=&only=&upload=&tag=&q=", "cba"),
+        ("from=2026-11-02&to=2026-11-02", "b"),
+        ("model=+GPT-4o+", "b"),
+        ("kind=substituted", "a"),
+        ("requested=(none)", "c"),
+        ("tag=project:x", "ba"),
+        ("tag=project:x&tag=customer:+y", "b"),
+        ("tag=project:", "c"),
+        ("q=+msg_0123456789abcdef_b", "b"),
+        ("upload={upload}", "c"),
+    ],
+)
+def test_filters(team, as_viewer, query, found):
+    alias = {"requestedModel": "gpt-4o", "servedModel": "gpt-4o-2024-08-06"}
+    first = named("a", at="2026-11-01T12:00:00Z", tags={"project": "x"})
+    ingest(
+        team, [first, named("b", at="2026-11-02T12:00:00Z", tags={"project": "x", "customer": "y"}, **alias)]
+    )
+    upload = ingest(team, [named("c", at="2026-11-03T12:00:00Z", requestedModel=None)])
+    assert ids(as_viewer.get(f"{CALLS}?{query.format(upload=upload.pk)}")) == list(found)
+
+
+def test_paging_keeps_the_filter_and_shows_each_call_once(team, as_viewer):
+    ingest(team, [named(n, at=f"2026-11-10T12:{n:02}:00Z") for n in range(60)] + [line(servedModel="gpt-5")])
+    first = as_viewer.get(f"{CALLS}?served=claude-opus-4-8")
+    second = as_viewer.get(link(first, "Older ›"))
+    assert "60 calls: $45.00 actual, $90.00 estimated, a gap of −$45.00." in words(second)
+    assert ids(first) + ids(second) == [str(n) for n in reversed(range(60))]
+    assert ids(as_viewer.get(link(second, "‹ Newer"))) == ids(first)
+
+
+def test_no_match_differs_from_nothing_yet(team, as_viewer):
+    ingest(team, [line()])
+    assert "No calls match" in words(as_viewer.get(f"{CALLS}?model=gpt-5"))
+
+
+def call_page(team, client, logged):
+    ingest(team, [logged])
+    return words(client.get(f"{CALLS}{Call.objects.get().pk}/"))
+
+
+def test_a_call_shows_each_line_for_both_models_and_where_its_rate_came_from(team, as_viewer):
+    usage = {"input_tokens": 100_000, "output_tokens": 10_000, "cache_read_input_tokens": 50_000}
+    declined = {"type": "message", "model": "claude-fable-5", "input_tokens": 100_000, "output_tokens": 1_000}
+    usage["iterations"] = [declined, {**usage, "type": "fallback_message", "model": "claude-opus-4-8"}]
+    seen = call_page(team, as_viewer, line(usage=usage))
+    assert "This call cost $1.825, against an estimate of $1.55: a gap of +$0.275." in seen
+    actual, _, estimated = seen.partition("Estimated at the price of the model that was requested")
+    assert "Cache reads 50,000 $0.50 / 1M$0.025" in actual and "Declined attempt: claude-fable-5" in actual
+    assert "Cache reads 50,000 $1.00 / 1M$0.05" in estimated and "Declined" not in estimated
+    assert "Bundled list: claude-opus-4-8" in actual and "Bundled list: claude-fable-5" in estimated
+
+
+def test_a_gateways_name_is_said_to_be_estimated_at_the_served_price(team, as_viewer):
+    assert "Estimated at the same price" in call_page(team, as_viewer, line(requestedModel="team-default"))
+
+
+def test_an_unpriced_call_shows_no_money(team, as_editor):
+    seen = call_page(team, as_editor, line(servedModel="house-model"))
+    assert "No price is known for house-model" in seen and "$" not in seen
+
+
+def test_another_teams_call_and_upload_show_nothing(team, other_team, as_viewer):
+    theirs = ingest(other_team, [line()], name="secret.jsonl")
+    assert as_viewer.get(f"{CALLS}{Call.objects.get().pk}/").status_code == 404
+    ingest(team, [line()])
+    seen = words(as_viewer.get(f"{CALLS}?upload={theirs.pk}"))
+    assert "No calls match" in seen and "secret" not in seen

@@ -1,0 +1,65 @@
+import pytest
+
+from tests.attestation.logs import ingest, line
+from tests.attestation.reports.conftest import figures, link, words
+
+pytestmark = pytest.mark.usefixtures("mid_december")
+
+DRIFT = "/t/acme/drift/"
+ALIAS = {"requestedModel": "gpt-4o", "servedModel": "gpt-4o-2024-08-06"}
+
+
+@pytest.fixture(autouse=True)
+def one_in_four_drifts(team):
+    unverified = line(at="2026-11-11T12:00:00Z", requestedModel=None)
+    ingest(team, [line(), *(line(**ALIAS) for _ in range(3)), unverified])
+
+
+def rates(page):
+    return {trace["name"]: trace["y"] for trace in figures(page)[0]["data"] if "name" in trace}
+
+
+def test_the_rate_is_over_checked_calls_and_an_unchecked_day_has_none(as_viewer):
+    page = as_viewer.get(DRIFT)
+    assert "Another model answered 1 of 4 checked calls (25%). 1 more call could not be checked" in words(
+        page
+    )
+    assert rates(page) == {"Drift": [0.25, None], "Threshold, 5%": [0.05, 0.05], "Unknown": [0]}
+    assert len(as_viewer.get(link(page, "claude-opus-4-8")).context["calls"]) == 1
+
+
+def test_the_gates_settings_are_the_teams_and_reach_the_api(as_editor, api):
+    page = as_editor.post(DRIFT, {"window": "4", "threshold": "25"}, follow=True)
+    assert "The gate Passing" in words(page)
+    assert api.get("/api/v1/gate").json()["ok"] is True
+    page = as_editor.post(DRIFT, {"window": "4", "threshold": "25", "strict": "on"}, follow=True)
+    assert "The gate Breached" in words(page)
+    assert rates(page)["Any difference in spelling"][0] == 1
+
+
+@pytest.mark.parametrize(
+    "bad", [{"window": "0"}, {"threshold": "101"}, {"threshold": "NaN"}, {"window": "1e99"}]
+)
+def test_bad_settings_are_shown_and_not_saved(as_editor, bad):
+    assert "errorlist" in as_editor.post(DRIFT, {"window": "9", "threshold": "50"} | bad).text
+    assert "threshold of 5%" in words(as_editor.get(DRIFT))
+
+
+def test_a_viewer_is_offered_no_change(as_viewer):
+    seen = words(as_viewer.get(DRIFT))
+    assert "Gate settings" not in seen and "Make an alias" not in seen
+    assert as_viewer.post(DRIFT, {"window": "9", "threshold": "50"}).status_code == 403
+
+
+def test_an_expected_fallback_stays_in_the_money_and_leaves_the_gate(as_editor):
+    address = link(as_editor.get(DRIFT), "Mark as expected")
+    page = as_editor.post(address, as_editor.get(address).context["form"].initial, follow=True)
+    assert page.request["PATH_INFO"] == DRIFT
+    assert "The gate Passing" in words(page) and "Cheaper than estimated−$0.75" in words(page)
+    assert (rates(page)["Drift"][0], rates(page)["Expected fallbacks"][0]) == (0, 0.25)
+
+
+def test_a_route_can_be_made_an_alias(as_editor):
+    address = link(as_editor.get(DRIFT), "Make an alias")
+    page = as_editor.post(address, as_editor.get(address).context["form"].initial, follow=True)
+    assert "None of 4 checked calls was answered by another model" in words(page)
