@@ -1,0 +1,77 @@
+import csv
+import json
+from decimal import Decimal
+
+from playwright.sync_api import expect
+
+from tests.attestation.logs import line
+
+DAYS = [f"2025-11-{day:02}" for day in range(3, 9)]
+SONNET = {"requestedModel": "claude-sonnet-4-5", "servedModel": "claude-sonnet-4-5-20250929"}  # $0.45 a call
+TUNED = {"requestedModel": "house-tuned", "servedModel": "house-tuned", "provider": "anthropic"}
+FALLBACK = {"requestedModel": "claude-sonnet-4-5", "servedModel": "claude-haiku-4-5"}  # $0.15 a call
+
+
+def upload_log(page, folder, calls):
+    log = folder / "calls.jsonl"
+    log.write_text("\n".join(map(json.dumps, calls)))
+    page.get_by_role("link", name="Upload a log").click()
+    page.set_input_files("input[name=file]", log)
+    page.get_by_role("button", name="Upload", exact=True).click()
+    expect(page.get_by_text(f"Added {len(calls)} calls")).to_be_visible()
+
+
+def open_november(page):
+    page.get_by_role("navigation", name="Main").get_by_role("link", name="Months").click()
+    page.get_by_role("link", name="November 2025").click()
+
+
+def test_upload_a_log_and_a_bill_find_the_difference_fix_a_price_sign_off_and_export(page, tmp_path):
+    upload_log(
+        page, tmp_path, [line(at=f"{day}T12:00:00Z", **call) for day in DAYS for call in (SONNET, TUNED)]
+    )
+    bill = tmp_path / "bill.csv"
+    rows = (f"{day},claude-sonnet-4-5,0.45\n{day},house-tuned,0.28\n" for day in DAYS)
+    bill.write_text("date,model,amount\n" + "".join(rows))
+    open_november(page)
+    page.get_by_role("link", name="Upload a bill").click()
+    page.set_input_files("input[name=file]", bill)
+    page.get_by_role("button", name="Check the bill").click()
+
+    open_november(page)
+    expect(page.locator(".lead")).to_contain_text("November 2025 cost at least $2.70")
+    expect(page.get_by_role("row").filter(has_text="Unpriced calls")).to_contain_text("+$1.68")
+    page.get_by_role("link", name="Add a price").click()
+    expect(page.get_by_label("Model")).to_have_value("house-tuned")
+    page.get_by_label("Input").fill("2")
+    page.get_by_label("Output").fill("8")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator(".lead")).to_contain_text("November 2025 cost $4.38")
+    expect(page.get_by_role("row").filter(has_text="Unpriced calls")).to_have_count(0)
+
+    page.get_by_label("Add a note").fill("The tuned model had no price.")
+    page.get_by_role("button", name="Save note").click()
+    page.get_by_role("button", name="Mark as reviewed").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("November 2025 Reviewed")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export CSV").click()
+    exported = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
+    by_item = {row["item"]: row for row in exported}
+    assert Decimal(by_item["As reviewed"]["actual_usd"]) == Decimal("4.38")
+    assert "The tuned model had no price." in [row["detail"] for row in exported]
+
+
+def test_a_bar_and_a_waterfall_step_lead_to_their_calls_and_a_tag_regroups_in_place(page, tmp_path):
+    tags = {"project": "search", "customer": "first"}
+    calls = [line(at=f"{day}T12:00:00Z", tags=tags, **SONNET) for day in DAYS]
+    upload_log(page, tmp_path, [*calls, line(at="2025-11-01T12:00:00Z", **FALLBACK)])
+    open_november(page)
+    page.locator("#tags").get_by_role("link", name="customer").click()
+    expect(page.locator("#tags")).to_contain_text("first")
+
+    for bar in (page.locator(".barlayer .point").first, page.locator("#gap .barlayer .point").nth(1)):
+        bar.scroll_into_view_if_needed()
+        bar.hover(force=True)
+        bar.click(force=True)
+        expect(page.locator(".lead")).to_have_text("1 call: $0.15 actual, $0.45 estimated, a gap of −$0.30.")
+        page.go_back()
