@@ -12,7 +12,7 @@ Money = Annotated[str, Field(description="US dollars, as a decimal string", exam
 
 
 class Refusal(Schema):
-    detail: Any
+    detail: str
 
 
 class Days(Schema):

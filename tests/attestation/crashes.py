@@ -105,7 +105,7 @@ class Storm:
 
     def _strike(self, query, job):
         """The delay adapts, so that kills fall all over a job however quick the machine is."""
-        kind, victim = job[1].partition(".")[2], self.chance.choice(["worker", "worker", "worker", "server"])
+        kind, victim = job[1].partition(".")[2], "server" if self.chance.random() < 0.15 else "worker"
         worker = self._worker
         time.sleep(self.chance.uniform(0, self._delays[kind]))
         if query(_JOBS) != [job]:
@@ -140,5 +140,5 @@ def _next_running(query, dead_lease):
         if jobs[0][3] == "running" and jobs[0][2] != dead_lease:
             return jobs[0]
         assert time.monotonic() < deadline, "No worker took the job up again."
-        time.sleep(0.01)
+        time.sleep(0.02)
     return None

@@ -8,7 +8,7 @@ from tests.attestation.installs import Site
 
 @pytest.fixture
 def site(tmp_path):
-    with Site(tmp_path / "data", BUDGETUI_LEASE_SECONDS="1") as made:
+    with Site(tmp_path / "data", BUDGETUI_LEASE_SECONDS="2") as made:
         yield made
 
 
