@@ -26,7 +26,11 @@ def stability(messages: list[Json], profile: Json, window: int, retrieval: bool)
     chance = random.Random(0)
     unchanged, fills, previous = [], [], list[Json]()
     for end in range(2, len(messages) + 1, 2):
-        items = documents(chance.randint(1, 5), chance.randint(50, 300), seed=end) if retrieval else []
+        items = (
+            documents(chance.randint(1, 5), chance.randint(window // 400, window // 100), seed=end)
+            if retrieval
+            else []
+        )
         request = {"model": "gpt-4o", "profile": profile, "messages": messages[:end], "window": window}
         result = explain(parse_request(request | {"items": items}))
         sent, history = result.allocation.messages, next(s for s in result.slots if s.name == "history")

@@ -10,6 +10,7 @@ from budgetui.context.allocation import Span
 
 GAP = "…"
 _CHARACTER = regex.compile(r"\X")
+_FLAG_LETTERS = regex.compile("(?r)[🇦-🇿]++")
 _LONGEST_CHARACTER = 64
 _LONGEST_WORD = 16
 _TRIES = 6
@@ -30,10 +31,11 @@ def boundary(text: str, at: int) -> int:
     """The nearest place at or before `at` that is between characters as a reader sees them."""
     if at <= 0 or at >= len(text):
         return max(0, min(at, len(text)))
+    if _FLAG_LETTERS.match(text, at, at + 1):
+        # Flags are pairs of letters, so only the start of their run shows where each begins.
+        before = _FLAG_LETTERS.match(text, 0, at)
+        return at - len(before[0]) % 2 if before else at
     start = max(0, at - _LONGEST_CHARACTER)
-    # Flags are pairs of letters, so only the start of their run shows where each begins.
-    while start > 0 and "🇦" <= text[start] <= "🇿":
-        start -= 1
     starts = [match.start() for match in _CHARACTER.finditer(text[start : at + 1])]
     return start + starts[-1]
 

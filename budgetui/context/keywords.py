@@ -2,40 +2,33 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import regex
 
 from budgetui.catalog.memo import Memo
+from budgetui.catalog.tokenizers.vocabularies import encoding
 from budgetui.context.allocation import Span
 from budgetui.context.sentences import sentences
-from budgetui.context.terms import FUNCTION_WORDS
 
 LONGEST_DECISION = 240
 LONGEST_KEYWORD = 80
 
-_DECISION_CUES = (
-    *("decid", "decision", "agreed", "approved", "chose", "settled on", "go with", "going with"),
-    *("will use", "'ll use", "let's use", "from now on", "deadline", "i prefer", "remember"),
-    *(
-        "must ",
-        "do not ",
-        "don't ever",
-        "never ",
-        "always ",
-        "make sure",
-        "ないでください",
-        "必ず",
-        "不要",
-        "必须",
-    ),
-    *("entschied", "beschlossen", "vereinbart", "décid", "convenu", "acordamos", "решил", "договорил"),
-    *("決定", "決め", "合意", "ことにし", "决定", "同意", "결정", "합의", "ตัดสินใจ", "ตกลง", "قرر", "फैसला"),
+# Decisions and standing instructions. The first kind must begin a word, which also makes it quick to find.
+_SPACED_CUE = re.compile(
+    " (?:a(?:greed|pproved|lways |cordamos)|beschlossen|c(?:hose|onvenu)"
+    "|d(?:[eé]ci(?:d|sion)|eadline|o not |on't ever)|entschied|from now on|go(?:ing)? with|i prefer"
+    "|let's use|m(?:ust |ake sure)|never |remember that|settled on|vereinbart|w(?:ill|e'll) use)"
+)
+_OTHER_CUES = (
+    *("決定", "決め", "合意", "ことにし", "ないでください", "必ず", "决定", "同意", "必须", "결정", "합의"),
+    *("решил", "договорил", "ตัดสินใจ", "ตกลง", "قرر", "फैसला"),
 )
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
 _WORD = re.compile(r"[A-Za-z0-9]+")
-_DIGIT = re.compile(r"[\d@]")
+_DIGIT = re.compile("[0-9０-９٠-٩۰-۹०-९๐-๙@]")
 _BEFORE = regex.compile(rf"(?r)(?:{_MONTH} |[$€£¥₹#]|[A-Za-z_][A-Za-z_.:/+-]{{0,60}})?")
 _DATE = re.compile(
     rf"{_MONTH} \d{{1,2}}(?:st|nd|rd|th)?(?:,? \d{{4}})?(?!\d)|{_MONTH} \d{{4}}"
@@ -44,12 +37,33 @@ _DATE = re.compile(
     r"|[$€£¥₹]\d+(?:[.,]\d+)*[kKmM]?|\d+(?:[.,]\d+)*(?:[万億]?[%円元원]| ?(?:€|USD|EUR|dollars|euros))"
 )
 _TOKEN = re.compile(r"#?[\dA-Za-z_@]+(?:(?:[.:/+-]|,(?=\d{3}))[\dA-Za-z_@]+)*")
-_PLAIN_NUMBER = re.compile(r"\d{1,4}(?:\.\d+)?")
-_NAME = regex.compile(
-    r"\p{Lu}(?<![\p{L}\p{N}_-].)[\p{L}\p{M}]++(?:[ -]\p{Lu}[\p{L}\p{M}]++){0,3}(?![\d_]|-\d)"
-    r"|[\p{Katakana}ー]{3,}+|\p{Han}{1,4}+(?=さん|様|氏|先生|女士|社)"
+# One digit means nothing without what it counts.
+_COUNTED = re.compile(r"\d ?[^\W\d_]{1,12}")
+_PLAIN_NUMBER = re.compile(r"\d{1,4}(?:\.\d+)?|\d \w+")
+# Spelt out for the standard library's engine, which skips to a listed character several times as fast.
+_CAPITAL = f"[{''.join(filter(str.isupper, map(chr, range(0x2000))))}]"
+_CAPITALISED = re.compile(
+    rf"{_CAPITAL}(?<![\w-].)[^\W\d_]{{1,40}}+(?:[ -]{_CAPITAL}[^\W\d_]{{1,40}}+){{0,3}}(?![\d_]|-\d)"
 )
-_OPENS_SENTENCE = regex.compile(r"""(?r)(?:^|[.!?:\n])[\s"'*#>(-]{0,6}""")
+_BEFORE_A_SENTENCE = " \"'*#>(-¿¡"
+_USUALLY_FIRST = (
+    "Hello",
+    "Hi",
+    "Hey",
+    "Dear",
+    "Thank",
+    "Thanks",
+    "Yes",
+    "Oh",
+    "Okay",
+    "OK",
+    "Sorry",
+    "However",
+    "Also",
+    "Unfortunately",
+    "Additionally",
+)
+_JAPANESE_OR_CHINESE_NAME = re.compile("[ァ-ヺー]{3,}+|[一-鿿]{1,4}+(?=さん|様|氏)|[一-鿿]{1,2}(?=先生|女士)")
 
 
 class Keyword(NamedTuple):
@@ -73,13 +87,15 @@ class Mentions:
         return self._words.issuperset(_WORD.findall(keyword)) and keyword in self._text
 
 
-def keywords(texts: Sequence[str], order: Sequence[int], decisions: bool = True) -> Iterator[Keyword]:
+def keywords(
+    texts: Sequence[str], order: Sequence[int], *, for_decisions: Sequence[int], for_names: Sequence[int]
+) -> Iterator[Keyword]:
     """Each keyword once, lazily. The kinds take turns, so that a flood of one cannot crowd out another."""
     numbers: list[Keyword] = []
 
-    def found(find: Callable[[str], Iterator[Span]]) -> Iterator[Keyword]:
+    def found(find: Callable[[str], Iterator[Span]], sources: Sequence[int]) -> Iterator[Keyword]:
         seen = set()
-        for source in order:
+        for source in sources:
             for start, end in _spans_in(texts[source], find):
                 if (text := texts[source][start:end]) not in seen:
                     seen.add(text)
@@ -89,8 +105,8 @@ def keywords(texts: Sequence[str], order: Sequence[int], decisions: bool = True)
                     else:
                         yield keyword
 
-    figures = found(_figures)
-    rounds = zip_longest(found(_decisions) if decisions else (), figures, figures, found(_names))
+    figures = found(_figures, order)
+    rounds = zip_longest(found(_decisions, for_decisions), figures, figures, found(_names, for_names))
     yield from filter(None, chain.from_iterable(rounds))
     yield from numbers
 
@@ -100,13 +116,17 @@ def _spans_in(text: str, find: Callable[[str], Iterator[Span]]) -> list[Span]:
 
 
 def _decisions(text: str) -> Iterator[Span]:
-    lowered = text.lower()
-    if not (cues := [cue for cue in _DECISION_CUES if cue in lowered]):
-        return
-    for start, end in sentences(text):
-        sentence = text[start:end].lower()
-        if end - start <= LONGEST_DECISION and sentence[-1] not in "?？" and any(c in sentence for c in cues):
-            yield start, end
+    if _has_cue(text):
+        for start, end in sentences(text):
+            if end - start <= LONGEST_DECISION and text[end - 1] not in "?？" and _has_cue(text[start:end]):
+                yield start, end
+
+
+def _has_cue(text: str) -> bool:
+    lowered = " " + text.lower().replace("\n", " ")
+    return bool(_SPACED_CUE.search(lowered)) or (
+        not text.isascii() and any(c in lowered for c in _OTHER_CUES)
+    )
 
 
 def _figures(text: str) -> Iterator[Span]:
@@ -120,17 +140,33 @@ def _figures(text: str) -> Iterator[Span]:
         date = _DATE.match(text, start)
         match = date if date and whole and date.end() >= whole.end() else whole
         done = match.end() if match else digit.end()
-        if match and match[0] != "@" and len(match[0]) <= LONGEST_KEYWORD:
+        if match and len(match[0]) == 1:
+            match = _COUNTED.match(text, match.start())
+        if match and len(match[0]) <= LONGEST_KEYWORD:
             yield match.span()
 
 
 def _names(text: str) -> Iterator[Span]:
-    for match in _NAME.finditer(text):
+    for match in _CAPITALISED.finditer(text):
         start, end = match.span()
-        first, space, _ = match[0].partition(" ")
-        if first.lower() in FUNCTION_WORDS:
-            start += len(first) + 1
-        elif not space and first.istitle() and _OPENS_SENTENCE.match(text, 0, start):
-            continue
+        if text[max(0, start - 4) : start].rstrip(_BEFORE_A_SENTENCE)[-1:] in ".!?:\n":
+            start += _ordinary_opening(match[0])
         if 0 < end - start <= LONGEST_KEYWORD:
             yield start, end
+    if not text.isascii():
+        yield from (
+            m.span() for m in _JAPANESE_OR_CHINESE_NAME.finditer(text) if len(m[0]) <= LONGEST_KEYWORD
+        )
+
+
+@lru_cache(maxsize=20_000)
+def _ordinary_opening(words: str) -> int:
+    """How much to skip of capitalised words that open a sentence: all of "Please", none of "Priya"."""
+    first = words.partition(" ")[0]
+    # A tokenizer's vocabulary runs from common to rare, so it shows which spelling is the usual one.
+    lower, capital = (encoding("o200k_base").encode_ordinary(f" {form}") for form in (first.lower(), first))
+    if len(lower) > 1:
+        is_name = first.isascii() or len(capital) < len(lower)
+    else:
+        is_name = len(capital) == 1 and capital < lower
+    return 0 if is_name and first not in _USUALLY_FIRST else len(first) + 1

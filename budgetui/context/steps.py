@@ -16,8 +16,8 @@ STEP_SHARE = 0.25
 LARGEST_STEP_SHARE = 0.35
 # Dropped turns are measured in characters, at a rate learnt from the start of every few. An odd stride
 # samples both speakers.
-SAMPLE_STRIDE = 5
-SAMPLE_CHARACTERS = 400
+SAMPLE_STRIDE = 7
+SAMPLE_CHARACTERS = 300
 SAMPLE_MEMORY = 0.8
 
 

@@ -1,9 +1,11 @@
 """A summary of the turns that history drops. The built-in one quotes them and invents nothing."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, count
+from itertools import accumulate, chain, count
+from math import inf
 
 from budgetui.catalog.memo import Memo
 from budgetui.catalog.tokenizers import Tokenizer
@@ -20,6 +22,8 @@ LIST_SHARE = 0.75
 LIST_SHARE_FOR_SUMMARISER = 0.4
 LIST_SHARE_FOR_TOOLS = 0.3
 MISSES_BEFORE_FULL = 20
+# Names are the slowest keywords to find and tend to recur, so only this much text is read for them.
+NAMES_WITHIN = 120_000
 
 Quote = tuple[int, Span]
 
@@ -45,16 +49,14 @@ class Transcript:
         rank = {"user": 0, "assistant": 1}
         return sorted(range(len(self.texts)), key=lambda n: (rank.get(self.speakers[n], 2), n > 0, -n))
 
-    def spoken_keywords(self) -> Iterator[Keyword]:
-        return keywords(self.texts, [n for n in self.by_importance() if self.speakers[n] != "tool"])
-
-    def tool_keywords(self) -> Iterator[Keyword]:
-        sources = [n for n in self.by_importance() if self.speakers[n] == "tool"]
-        return keywords(self.texts, sources, decisions=False)
+    def keywords_of(self, tools: bool, names_within: float = inf) -> Iterator[Keyword]:
+        sources = [n for n in self.by_importance() if (self.speakers[n] == "tool") == tools]
+        read = bisect(list(accumulate(len(self.texts[n]) for n in sources)), names_within) + 1
+        return keywords(self.texts, sources, for_decisions=() if tools else sources, for_names=sources[:read])
 
     def keywords(self) -> Iterator[Keyword]:
         """What people said comes first: a tool can be asked again."""
-        return _once(chain(self.spoken_keywords(), self.tool_keywords()), set())
+        return _once(chain(self.keywords_of(tools=False), self.keywords_of(tools=True)), set())
 
 
 def _once(found: Iterable[Keyword], seen: set[str]) -> Iterator[Keyword]:
@@ -116,31 +118,37 @@ class _Extract:
         self._transcript = transcript
         self._tokenizer = tokenizer
         self._room = room - tokenizer.count(HEADING + LIST_HEADING)
-        self._listed: list[Keyword] = []
+        self._listed: dict[int, list[Keyword]] = defaultdict(list)
         self._quoted: dict[int, list[Span]] = defaultdict(list)
         self._said: set[str] = set()
         self._split: dict[int, list[Span]] = {}
 
     def written(self, keep_keywords: bool) -> Summary:
+        found: list[Keyword] = []
         if keep_keywords:
-            self._list(self._transcript.spoken_keywords(), LIST_SHARE)
-            listed = {keyword.text for keyword in self._listed}
-            self._list(_once(self._transcript.tool_keywords(), listed), LIST_SHARE_FOR_TOOLS)
-        for decision in [keyword for keyword in self._listed if keyword.is_sentence]:
-            self._quote(decision.source, decision.span)
+            found += self._list(self._transcript.keywords_of(False, NAMES_WITHIN), LIST_SHARE)
+            from_tools = _once(
+                self._transcript.keywords_of(True, NAMES_WITHIN), {keyword.text for keyword in found}
+            )
+            found += self._list(from_tools, LIST_SHARE_FOR_TOOLS)
+        for keyword in found:
+            if keyword.is_sentence:
+                self._quote(keyword.source, keyword.span)
         misses = 0
-        for source, span in chain(self._around(list(self._listed)), self._openings()):
+        for source, span in chain(self._around(found), self._openings()):
             misses += not self._quote(source, span)
             if misses > MISSES_BEFORE_FULL:
                 break
         return self._summary()
 
-    def _list(self, found: Iterator[Keyword], share_if_too_many: float) -> None:
+    def _list(self, found: Iterator[Keyword], share_if_too_many: float) -> list[Keyword]:
         taken, complete = _first_within(found, self._room, self._tokenizer)
         if not complete:
             taken, _ = _first_within(taken, int(self._room * share_if_too_many), self._tokenizer)
-        self._listed += taken
-        self._room -= sum(_cost(keyword, self._tokenizer) for keyword in taken)
+        for keyword in taken:
+            self._listed[keyword.source].append(keyword)
+            self._room -= _cost(keyword, self._tokenizer)
+        return taken
 
     def _sentences(self, source: int) -> list[Span]:
         if source not in self._split:
@@ -170,9 +178,7 @@ class _Extract:
         sentence = self._transcript.texts[source][slice(*span)]
         if sentence in self._said:
             return True
-        covered = [
-            k for k in self._listed if k.source == source and span[0] <= k.span[0] and k.span[1] <= span[1]
-        ]
+        covered = [k for k in self._listed[source] if span[0] <= k.span[0] and k.span[1] <= span[1]]
         cost = self._tokenizer.count(f" {sentence}") + (1 if source in self._quoted else 3)
         cost -= sum(_cost(keyword, self._tokenizer) for keyword in covered)
         if cost > self._room:
@@ -181,14 +187,14 @@ class _Extract:
         self._said.add(sentence)
         self._quoted[source].append(span)
         for keyword in covered:
-            self._listed.remove(keyword)
+            self._listed[source].remove(keyword)
         return True
 
     def _summary(self) -> Summary:
-        if not (self._quoted or self._listed):
+        listed = sorted(chain.from_iterable(self._listed.values()), key=lambda k: (k.source, k.span))
+        if not (self._quoted or listed):
             return Summary("", {})
         lines = [self._line(source, sorted(spans)) for source, spans in sorted(self._quoted.items())]
-        listed = sorted(self._listed, key=lambda keyword: (keyword.source, keyword.span))
         for keyword in listed:
             self._quoted[keyword.source].append(keyword.span)
         return Summary(_text(lines, [keyword.text for keyword in listed]), dict(self._quoted))

@@ -21,7 +21,7 @@ _FUNCTION_WORDS = """
     ما ماذا من متى أين كيف كم هل
     क्या कौन कब कहाँ कैसे कितने किस
 """
-FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+_IGNORED = frozenset(_FUNCTION_WORDS.split())
 
 _IDEOGRAPHS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
 _UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -64,7 +64,7 @@ def _grams(run: str, size: int) -> list[str]:
 
 @lru_cache(maxsize=50_000)
 def _word_terms(word: str) -> tuple[str, ...]:
-    if word.lower() in FUNCTION_WORDS:
+    if word.lower() in _IGNORED:
         return ()
     word = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFD", word.casefold()))
     if word.isdigit():

@@ -32,7 +32,7 @@ def _with_margin(text: str) -> int:
     return math.ceil(count_tokens("o200k_base", text) * OTHER_MARGIN)
 
 
-_CLAUDE_NOTE = "Estimated: Claude's tokenizer is not public. On prose it is within −10% and +25%."
+_CLAUDE_NOTE = "Estimated: Claude's tokenizer is not public. Over a page of text, expect −10% to +25%."
 O200K = Tokenizer(partial(count_tokens, "o200k_base"), True, "Counted with OpenAI's o200k_base.")
 CL100K = Tokenizer(partial(count_tokens, "cl100k_base"), True, "Counted with OpenAI's cl100k_base.")
 CLAUDE_3 = Tokenizer(partial(claude.estimate, claude.UP_TO_4_6), False, _CLAUDE_NOTE, is_claude=True)
