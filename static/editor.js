@@ -56,7 +56,7 @@ window.addEventListener("beforeunload", (event) => editor.hasAttribute("data-uns
 
 document.addEventListener("selectionchange", () => {
   const selection = getSelection();
-  const markable = selection.anchorNode?.parentElement?.closest("[data-markable] .text");
+  const markable = selection.anchorNode?.parentElement?.closest("[data-markable]");
   selectedPassage = markable ? selection.toString().trim() : "";
   if (markButton) markButton.hidden = !selectedPassage;
 });

@@ -104,6 +104,7 @@ class PasteForm(SampleForm):
     )
     file = forms.FileField(label="Or a file", required=False)
     question = forms.CharField(
+        label="Question (optional)",
         required=False,
         help_text="With a question, the text is read as a plain document to answer it from. "
         "Without one, plain text is the user’s input.",

@@ -113,7 +113,7 @@ class Preview:
 
     @property
     def warnings(self) -> list[str]:
-        return broken_links(self.team, self.settings) + self.allocation.warnings
+        return broken_links(self.team, self.settings) + self.trial.warnings
 
     @property
     def tightening(self) -> list[changes.Change]:
@@ -130,7 +130,7 @@ class Preview:
 
     @property
     def outcomes(self) -> dict[str, int]:
-        counts = Counter(decision.outcome for decision in self.allocation.decisions)
+        counts = Counter(entry.decision.outcome for entry in self.explanation.entries)
         return {outcome: counts[outcome] for outcome in get_args(Outcome) if counts[outcome]}
 
     @cached_property

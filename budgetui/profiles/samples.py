@@ -16,6 +16,7 @@ REQUEST_KEYS = ("model", "window", "system", "tools", "messages", "items")
 ROLES = {"human": "user", "customer": "user", "ai": "assistant", "agent": "assistant", "bot": "assistant"}
 SPEAKER = re.compile(rf"^(system|developer|user|assistant|{'|'.join(ROLES)}) ?[:：][ \t]*", re.I | re.M)
 LOOKS_LIKE_JSON = re.compile(r"\{|\[\s*[{\[\]]")
+FENCED = re.compile(r"```json(.*)```", re.S)
 DOCUMENT_BREAK = re.compile(r"^-{3,}[ \t]*$", re.M)
 
 
@@ -52,6 +53,8 @@ def parse(text: str, *, question: str = "") -> Parsed:
     if question:
         document = {"id": "document", "slot": "retrieval", "text": _tidy(text)}
         return from_json({"messages": [{"role": "user", "content": question}], "items": [document]})
+    if fenced := FENCED.fullmatch(text.strip()):
+        return from_json(decode(fenced[1]))
     if LOOKS_LIKE_JSON.match(text.lstrip()):
         return from_json(decode(text))
     return from_json(chat(text))
@@ -102,7 +105,7 @@ def passages(given: object) -> list[str]:
 
 
 def _tidy(text: str) -> str:
-    return text.replace("\r\n", "\n").strip()
+    return re.sub(r"\r\n?", "\n", text).strip()
 
 
 def _items(slot: str, text: str) -> Iterable[Json]:

@@ -30,6 +30,15 @@ class Trial:
         return self.methods.cost if self.methods else Decimal(0)
 
     @property
+    def warnings(self) -> list[str]:
+        """A model that was not asked, to save money, has not failed."""
+        given = self.explanation.allocation.warnings
+        unasked = self.methods is not None and self.methods.missing
+        return [
+            w for w in given if not (unasked and w.startswith(("The ranker failed", "The summariser failed")))
+        ]
+
+    @property
     def saving(self) -> Decimal | None:
         """Against sending everything, less what ranking and summaries by a model cost."""
         if self.cost_before is None or self.cost_after is None or self.methods_cost is None:

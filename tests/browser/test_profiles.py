@@ -10,7 +10,7 @@ PREVIEW = "**/profiles/preview/"
 def open_editor(page, team_url):
     page.goto(f"{team_url}profiles/")
     page.get_by_role("link", name="Open medium").click()
-    expect(page.locator(".limit.cap")).to_have_text("Cap 2,200")
+    expect(page.locator(".limit.cap")).to_have_text("Cap 2,475")
 
 
 def number(page, name):
@@ -21,7 +21,7 @@ def test_a_slider_moves_the_preview_and_the_result_is_published(page):
     open_editor(page, page.team_url)
     before = page.locator("#used").inner_text()
     page.get_by_label("Fill cap, slider").fill("30")
-    expect(page.locator(".limit.cap")).to_have_text("Cap 1,200")
+    expect(page.locator(".limit.cap")).to_have_text("Cap 1,350")
     expect(number(page, "Fill cap")).to_have_value("30")
     assert page.locator("#used").inner_text() != before
 
@@ -51,9 +51,9 @@ def test_a_late_reply_never_wins(page):
     page.wait_for_timeout(1000)
     with page.expect_response(lambda response: "fill_cap=20&" in (response.request.post_data or "")):
         held[0].continue_()
-    expect(page.locator(".limit.cap")).to_have_text("Cap 2,000")
+    expect(page.locator(".limit.cap")).to_have_text("Cap 2,250")
     page.wait_for_timeout(500)
-    assert page.locator(".limit.cap").inner_text() == "Cap 2,000"
+    assert page.locator(".limit.cap").inner_text() == "Cap 2,250"
 
 
 def test_the_second_of_two_editors_is_told_and_loses_nothing(page):
@@ -87,6 +87,9 @@ def test_a_pasted_sample_is_marked_by_selecting_and_recounted_for_another_model(
     expect(page.locator(".marks")).to_contain_text("KeptThe locker code is 4471.")
     page.get_by_label("Retrieval items kept, slider").fill("0")
     expect(page.locator(".marks")).to_contain_text("LostThe locker code is 4471.")
+
+    page.get_by_role("button", name="Unmark").click()
+    expect(page.locator(".marks")).to_have_count(0)
 
     page.get_by_label("Model", exact=True).fill("gpt-4")
     expect(page.locator(".limit.end")).to_have_text("Window 8,192")

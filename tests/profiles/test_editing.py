@@ -127,6 +127,11 @@ def test_the_publishing_page_names_the_passages_that_would_be_lost(as_editor, me
     assert f"Newly lost {FACT}" in words(Editor(as_editor, medium).save(top_k="0", publish=""))
 
 
+def test_the_publishing_page_warns_of_what_would_break_callers(as_editor, medium):
+    page = words(Editor(as_editor, medium).save(slots__3__DELETE="on", ranking="cross-encoder", publish=""))
+    assert "The slot memory is removed" in page and "needs budgetui[rerank]" in page
+
+
 def test_versions_are_compared_and_restored(as_editor, medium):
     publish(as_editor, medium, top_k="4")
     publish(as_editor, medium, top_k="2", layout="cache")

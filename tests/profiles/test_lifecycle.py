@@ -40,7 +40,7 @@ def test_a_renamed_profile_answers_to_its_former_name_until_that_is_released(as_
     assert api.get("/api/v1/profiles/medium").json()["name"] == "support"
     assert "support still answers to medium" in words(act(as_editor, medium, "copy", name="medium"))
 
-    act(as_editor, medium, "release", name="medium")
+    act(as_editor, medium, f"release/{medium.former_names.get().pk}")
     assert api.get("/api/v1/profiles/medium").status_code == 404
     assert as_editor.get("/t/acme/samples/").status_code == 200
 

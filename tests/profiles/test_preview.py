@@ -23,7 +23,16 @@ def used(response):
 def test_a_team_without_samples_sees_an_example_with_every_outcome(as_viewer, medium):
     page = words(Editor(as_viewer, medium).page)
     assert all(re.search(rf"\d+ {o}", page) for o in ("admitted", "compressed", "truncated", "rejected"))
-    assert "Keywords of older history" in page and "CK-48213" in page.split("Kept")[-1]
+
+
+def test_keywords_are_shown_as_kept_or_lost(as_editor, medium):
+    def keywords(page):
+        return words(page).split("Keywords of older history")[1].split("Input cost")[0]
+
+    editor = Editor(as_editor, medium)
+    assert "CK-48213" in keywords(editor.page).split("Kept")[1]
+    truncated = keywords(editor.preview(history_method="truncate"))
+    assert "CK-48213" in truncated.split("Lost")[1] and "Kept" not in truncated
 
 
 @pytest.mark.parametrize("key", library.EXAMPLES)
@@ -176,7 +185,8 @@ def paid(monkeypatch):
 
 def test_the_preview_asks_before_it_spends_and_takes_the_cost_off(as_editor, medium, sample, paid):
     editor = Editor(as_editor, medium)
-    assert "takes 1 call, about $0.0100" in words(editor.preview(ranking_connection="Local", top_k="1"))
+    page = words(editor.preview(ranking_connection="Local", top_k="1"))
+    assert "takes 1 call, about $0.0100" in page and "failed" not in page
     assert "All 1 kept" in words(editor.save(publish=""))
     assert paid == []
 

@@ -25,6 +25,7 @@ def add(client, query="", **fields):
     "text",
     [
         json.dumps(CHAT),
+        f"```json\n{json.dumps(CHAT)}\n```\n",
         json.dumps(BODY | {"temperature": 0, "profile": "some-name"}, indent=2).replace("\n", "\r\n"),
         json.dumps({"custom_id": "1", "body": BODY}),
         json.dumps({"custom_id": "1", "params": BODY}),
@@ -51,7 +52,8 @@ def test_an_uploaded_sample_opens_in_the_preview(as_editor):
     }
     file = ContentFile(json.dumps(request, ensure_ascii=False).encode("utf-8-sig"), name="real.json")
     page = words(add(as_editor, file=file))
-    assert "Saved “real.json”" in page and "Window 200,000" in page and "Kept Hello." in page
+    assert "Saved “real.json”" in page and "1 message and 0 items" in page
+    assert "Window 200,000" in page and "Kept Hello." in page
 
 
 def test_slots_are_filled_in_a_form(as_editor):

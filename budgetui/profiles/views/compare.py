@@ -44,9 +44,8 @@ def compare(request: HttpRequest, team: Team) -> HttpResponse:
     columns = []
     for name, key in zip(COLUMNS, keys, strict=True):
         choice, model = choices.get(key), request.GET.get(f"{name}_model", "").strip()[:200]
-        columns.append(
-            Column(name, choice, model, choice and result_of(team, sample, choice.settings, model))
-        )
+        result = result_of(team, sample, choice.settings, model) if choice else None
+        columns.append(Column(name, choice, model, result))
     shown = [column for column in columns if column.result]
     rows = _cut_anywhere([column.result for column in columns if column.result])
     context = {
@@ -86,10 +85,10 @@ def _cut_anywhere(results: list[Result]) -> list[tuple[Entry, list[Decision | No
     entries = [result.trial.explanation.entries if result.trial else [] for result in results]
     # An item may have the same id as a message.
     decided = [{(entry.decision.id, entry.label): entry.decision for entry in column} for column in entries]
+    # Every column that could be fitted lists the same entries. History goes last, as it is the longest.
+    listed: list[Entry] = next(filter(None, entries), [])
     rows = (
         (entry, [column.get((entry.decision.id, entry.label)) for column in decided])
-        for entry in sorted(
-            max(entries, key=len, default=[]), key=lambda entry: entry.decision.slot == "history"
-        )
+        for entry in sorted(listed, key=lambda entry: entry.decision.slot == "history")
     )
     return [row for row in rows if any(decision and decision.outcome != "admitted" for decision in row[1])]

@@ -90,9 +90,9 @@ def manage(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
 
 @team_page()
 @require_POST
-def release(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
+def release(request: HttpRequest, team: Team, pk: int, name_pk: int) -> HttpResponse:
     profile = get_object_or_404(TeamProfile, team=team, pk=pk)
-    former = get_object_or_404(profile.former_names, name=request.POST.get("name", ""))
+    former = get_object_or_404(profile.former_names, pk=name_pk)
     lifecycle.release(former, user=user_of(request))
     messages.success(request, f"{profile} no longer answers to {former.name}.")
     return redirect("profiles:manage", team.slug, pk)

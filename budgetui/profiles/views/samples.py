@@ -3,6 +3,7 @@ import json
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
 from budgetui.catalog.windows import COMMON_MODELS
@@ -67,7 +68,9 @@ def delete(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
 def _store(request: HttpRequest, sample: Sample, action: str) -> None:
     sample.save()
     audit.record(sample.team, user_of(request), Topic.PROFILES, f"{action} the sample “{sample}”")
-    messages.success(request, f"Saved “{sample}” for the team.")
+    sizes = ((len(sample.request.get(f"{noun}s", ())), noun) for noun in ("message", "item"))
+    read_as = " and ".join(f"{count:,} {noun}{pluralize(count)}" for count, noun in sizes)
+    messages.success(request, f"Saved “{sample}” for the team, as {read_as}.")
 
 
 def _to_try_in(request: HttpRequest, team: Team) -> TeamProfile:

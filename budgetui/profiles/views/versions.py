@@ -31,14 +31,16 @@ def publish(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
             messages.success(request, f"Version {version.number} of {profile} is published.")
             return redirect("profiles:versions", team.slug, pk)
     published, draft = profile.published.settings, profile.working
+    checks = survival.checks(team, published, draft) if profile.draft else []
     context = {
         "profile": profile,
         "form": form,
         "seen": sealed(draft),
         "changes": changes.between(published, draft),
         "evidence": with_standing(profile.evidence, draft),
-        "warnings": broken_links(team, draft),
-        "checks": survival.checks(team, published, draft) if profile.draft else [],
+        "warnings": survival.hazards(published, draft) + broken_links(team, draft),
+        "checks": checks,
+        "newly_lost": sum(len(check.newly_lost) for check in checks),
     }
     return render(request, "profiles/publish.html", context)
 

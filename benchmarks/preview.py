@@ -1,0 +1,137 @@
+"""Does the editor's preview keep up with a dragged slider on a large sample?
+
+    python -m benchmarks.preview [--tokens 100000]
+
+Each step is a whole request through Django, with a fill cap that has not been seen before. The baseline
+is tiktoken counting the sample once, the least that a preview without caches would have to do.
+"""
+
+import json
+import os
+import random
+import re
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import click
+
+from budgetui.catalog.tokenizers import tokenizer_for
+from budgetui.cli.install import open_install
+
+MODEL = "gpt-4o"
+EXAMPLE = Path(__file__).parent.parent / "budgetui/profiles/examples/support.json"
+STEPS = range(75, 35, -2)
+
+
+def passages(rng: random.Random, sentences: int) -> Iterator[str]:
+    """Prose that never repeats, so that no cache is helped by the sample itself."""
+    prose = " ".join(item["text"] for item in json.loads(EXAMPLE.read_text())["items"])
+    words = re.findall(r"[a-z]{2,}", prose)
+    while True:
+        yield " ".join(
+            f"{' '.join(rng.choices(words, k=rng.randint(8, 22))).capitalize()} {rng.randrange(9999)}."
+            for _ in range(sentences)
+        )
+
+
+def texts(tokens: int, sentences: int) -> list[str]:
+    found, source = [], passages(random.Random(tokens + sentences), sentences)
+    while tokens > 0:
+        found.append(next(source))
+        tokens -= tokenizer_for(MODEL).count(found[-1])
+    return found
+
+
+def request(turns: list[str], documents: list[str]) -> dict[str, Any]:
+    history = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(turns)]
+    return {
+        "model": MODEL,
+        "messages": [
+            *history,
+            {"role": "user", "content": "How long does a replacement tent take to arrive?"},
+        ],
+        "items": [{"id": f"d{n}", "slot": "retrieval", "text": text} for n, text in enumerate(documents)],
+        "must_survive": [(documents or turns)[0].split(".")[0]],
+    }
+
+
+def shapes(tokens: int) -> dict[str, dict[str, Any]]:
+    return {
+        "A chat with documents": request(texts(tokens // 2, 5), texts(tokens // 2, 25)),
+        "One long chat": request(texts(tokens, 6), []),
+        "One long document": request([], [" ".join(texts(tokens, 20))]),
+    }
+
+
+def milliseconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return 1000 * (time.process_time() - start)
+
+
+def opened_editor(given: dict[str, Any]) -> Callable[..., None]:
+    """A function that asks for the preview with some controls changed."""
+    from django.test import Client
+
+    from budgetui.profiles import library, samples
+    from budgetui.profiles.controls import Controls, sealed
+    from budgetui.profiles.models import Sample, TeamProfile
+    from budgetui.teams.founding import create_team
+    from budgetui.teams.models import Membership, Role, User
+
+    team, user = create_team("Benchmark"), User.objects.get_or_create(email="benchmark@example.com")[0]
+    Membership.objects.create(team=team, user=user, role=Role.OWNER)
+    sample = library.fill(Sample(team=team, name="Large"), samples.from_json(given))
+    sample.save()
+    # With no limit on items or turns, every step has to cut the text anew.
+    settings = TeamProfile.objects.get(team=team, name="medium").working.changed(
+        top_k=None, history_turns=None
+    )
+    controls = Controls(team, settings.to_json())
+    forms = [controls.form, controls.slots.management_form, *controls.slots]
+    fields = {field.html_name: field.value() or "" for form in forms for field in form}
+    fields |= {"seen": sealed(settings), "sample": sample.pk, "model": MODEL, "remaining": 100, "calls": 1000}
+    client = Client(SERVER_NAME="localhost")
+    client.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
+
+    def preview(**changed: object) -> None:
+        body, kind = urlencode(fields | changed), "application/x-www-form-urlencoded"
+        assert b'id="used"' in client.post(f"/t/{team.slug}/profiles/preview/", body, kind).content
+
+    return preview
+
+
+def counting_time(given: dict[str, Any]) -> float:
+    whole = "\n".join([*(m["content"] for m in given["messages"]), *(i["text"] for i in given["items"])])
+    fresh = (f"{n} {whole}".replace("\n", f"\n{n}") for n in range(5))
+    return statistics.median(milliseconds(partial(tokenizer_for(MODEL).count, text)) for text in fresh)
+
+
+@click.command()
+@click.option("--tokens", default=100_000)
+def main(tokens: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ |= {"BUDGETUI_DATA_DIR": folder, "DATABASE_URL": ""}
+        open_install()
+        opened_editor(request([], ["This loads the templates and the prices."]))(view="decisions")
+        print("CPU milliseconds       view       first  median  slowest  counting  median ÷ counting")
+        for name, given in shapes(tokens).items():
+            preview, baseline = opened_editor(given), counting_time(given)
+            for offset, view in enumerate(("decisions", "text", "request")):
+                caps = (step + offset / 4 for step in STEPS)
+                first, *steps = (milliseconds(partial(preview, view=view, fill_cap=cap)) for cap in caps)
+                median = statistics.median(steps)
+                figures = (
+                    f"{first:6.0f} {median:7.0f} {max(steps):8.0f} {baseline:9.0f} {median / baseline:8.1f}"
+                )
+                print(f"{name:22} {view:9} {figures}")
+
+
+if __name__ == "__main__":
+    main()
