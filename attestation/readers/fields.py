@@ -85,6 +85,11 @@ def model_name(field: str, value: str | None) -> str:
     raise Rejected(field, "is missing.")
 
 
+def id_begins(document: Json, *prefixes: str) -> bool:
+    response_id = document.get("id")
+    return isinstance(response_id, str) and response_id.startswith(prefixes)
+
+
 def provider_name(field: str, value: str | None) -> str:
     return (name(field, value) or "").lower()
 

@@ -22,9 +22,10 @@ def formats_for(runs: claude_code.Runs, traces: otlp.Traces) -> list[Format]:
         Format("attestation", attestation_log.is_line, attestation_log.read_line),
         Format("transcript", claude_code.is_transcript_line, claude_code.read_transcript_line),
         Format("headless", runs.is_line, runs.read_line),
-        Format("anthropic", anthropic.is_message, anthropic.read_message),
         Format("anthropic-batch", anthropic.is_batch_result, anthropic.read_batch_result),
         Format("openai", openai.is_body, openai.read_body),
+        # After OpenAI's, since a gateway that answers in that shape may keep Anthropic's id.
+        Format("anthropic", anthropic.is_message, anthropic.read_message),
         Format("openai-batch", openai.is_batch_result, openai.read_batch_result),
         Format("gemini", gemini.is_response, gemini.read_response),
         Format("otlp", traces.is_export, traces.read_export),

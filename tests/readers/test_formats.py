@@ -41,6 +41,12 @@ def test_the_sdks_own_dumps_with_all_their_nulls():
     assert record(ChatCompletion.construct(**chat()).model_dump()) == record(chat())
 
 
+@pytest.mark.parametrize("body", [message(), chat(), lines.response(), chat() | {"id": call_id()}])
+def test_a_body_cut_down_to_what_matters(body):
+    kept = {key: body[key] for key in ("id", "model", "usage")}
+    assert record(kept).usage == Usage(40_000, 2000)
+
+
 class TestAnthropic:
     def test_writes_with_no_lifetime_are_for_five_minutes(self):
         usage = counts(cache_creation_input_tokens=900)

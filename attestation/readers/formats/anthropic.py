@@ -96,7 +96,7 @@ class Decline(NamedTuple):
 
 
 def is_message(document: Json) -> bool:
-    return document.get("type") == "message" and "model" in document
+    return "model" in document and (document.get("type") == "message" or fields.id_begins(document, "msg_"))
 
 
 def read_message(document: Json) -> list[Record]:

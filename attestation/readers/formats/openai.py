@@ -96,8 +96,13 @@ _NO_DETAILS = Details()
 def is_body(document: Json) -> bool:
     if document.get("object") in _OBJECTS:
         return True
+    if document.get("type") == "message":
+        return False  # Anthropic's shape, whose input count leaves the cache out, whatever the id
     usage = document.get("usage")
-    return "model" in document and ("choices" in document or (isinstance(usage, dict) and is_usage(usage)))
+    by_id = fields.id_begins(document, "chatcmpl-", "resp_")
+    return "model" in document and (
+        by_id or "choices" in document or (isinstance(usage, dict) and is_usage(usage))
+    )
 
 
 def is_usage(usage: Json) -> bool:
