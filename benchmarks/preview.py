@@ -63,6 +63,7 @@ def request(turns: list[str], documents: list[str]) -> dict[str, Any]:
 
 def shapes(tokens: int) -> dict[str, dict[str, Any]]:
     return {
+        "A hundredth the size": request(texts(tokens // 200, 4), texts(tokens // 200, 7)),
         "A chat with documents": request(texts(tokens // 2, 5), texts(tokens // 2, 25)),
         "One long chat": request(texts(tokens, 6), []),
         "One long document": request([], [" ".join(texts(tokens, 20))]),

@@ -10,6 +10,7 @@ from django.utils.cache import get_conditional_response
 from ninja import Router, Schema
 from ninja.errors import HttpError
 
+from attestation.schemas import answers
 from budgetui.context.allocation import Outcome
 from budgetui.context.errors import AllocationError
 from budgetui.context.profile import HistoryMethod, Layout, Profile, Ranking, Sensitivity
@@ -21,10 +22,6 @@ from budgetui.teams.keys import read_key, team_of
 from budgetui.teams.models import Team
 
 router = Router(tags=["Profiles"])
-
-
-class Refusal(Schema):
-    detail: str
 
 
 class SlotOut(Schema):
@@ -108,7 +105,7 @@ REQUEST = {
 }
 
 
-@router.get("/profiles/{name}", auth=read_key, response={200: PublishedProfile, 304: None, 404: Refusal})
+@router.get("/profiles/{name}", auth=read_key, response=answers({200: PublishedProfile, 304: None}, 404))
 def get_profile(request: HttpRequest, name: str) -> HttpResponseBase:
     """The published version. Send its ETag back as `If-None-Match` to get 304 while nothing has changed."""
     team = team_of(request)
@@ -124,7 +121,7 @@ def get_profile(request: HttpRequest, name: str) -> HttpResponseBase:
 @router.post(
     "/allocate",
     auth=read_key,
-    response={200: AllocationOut, 400: Refusal, 404: Refusal, 413: Refusal, 422: Refusal},
+    response=answers({200: AllocationOut}, 400, 404, 413),
     openapi_extra={"requestBody": {"required": True, "content": {"application/json": {"schema": REQUEST}}}},
 )
 def allocate(request: HttpRequest) -> HttpResponseBase:
