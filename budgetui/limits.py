@@ -29,7 +29,7 @@ class Limits:
     sample_bytes: int = _limit(16 * MIB, "A sample or request", "bytes")
     sample_set_bytes: int = _limit(256 * MIB, "A sample set", "bytes")
     sample_set_requests: int = _limit(20_000, "A sample set", "requests")
-    table_bytes: int = _limit(64 * MIB, "A bill or other table", "bytes")
+    table_bytes: int = _limit(16 * MIB, "A bill or other table", "bytes")
     models: int = _limit(2000, "A team", "distinct model names")
     tag_keys: int = _limit(50, "A team", "distinct tag keys")
     tag_values: int = _limit(500, "A tag", "values with totals of their own")

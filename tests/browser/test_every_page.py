@@ -1,4 +1,4 @@
-"""One example of every kind of page, empty and with the demo, checked with axe-core and at a phone's width."""
+"""Every kind of page, empty and with the demo, checked with axe-core and at a phone's width."""
 
 from urllib.parse import urlsplit
 

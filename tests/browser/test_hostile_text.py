@@ -1,4 +1,4 @@
-"""Markup and formulas in a model name, a tag, a file name and a sample stay text on every page that shows them."""
+"""Markup and formulas in a model name, a tag, a file name and a sample stay text on every page."""
 
 import csv
 import io
