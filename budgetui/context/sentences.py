@@ -12,8 +12,8 @@ _SHORTEST_CLAUSE = 100
 
 _CLOSERS = r"""["'\p{Pe}\p{Pf}\p{Pi}]*+"""
 _END = regex.compile(
-    rf"(?P<spaced>[.!?]++{_CLOSERS}(?:\[\d+\])*+)(?=\s)"
-    rf"|[。！？｡।॥؟۔።։။។]++(?![」』）\)])[”’]?"
+    rf"(?P<spaced>[.!?](?<![.!?]{{2}})[.!?]*+{_CLOSERS}(?:\[\d+\])*+)(?=\s)"
+    r"|[。！？｡।॥؟۔።։။។](?![。！？」』）)])[”’]?"
     r"|\n"
     # Thai and Lao have no full stop: a space ends a clause or a sentence.
     r"|(?P<clause> (?<=[\p{Thai}\p{Lao}] )(?=[\p{Thai}\p{Lao}]))"

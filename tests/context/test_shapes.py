@@ -131,6 +131,7 @@ HOSTILE = {
     "special": "<|endoftext|>" * 5000,
     "spaces": "a" + " " * 1_000_000 + "b",
     "base64": base64.b64encode(random.Random(0).randbytes(200_000)).decode(),
+    "dots": "." * 200_000,
     "kanji": "𠮷𩸽龘" * 5000,
     "emoji": FAMILY * 3000,
     "flags": "🇯🇵🇧🇷" * 3000,
