@@ -10,10 +10,10 @@ from budgetui.probes.recall.statistics import (
     Beyond,
     Point,
     Recommendation,
-    answers_needed,
     best_supported,
     recommend,
 )
+from budgetui.tuning.search.intervals import trials_needed
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def _described(point: Point) -> str:
     if point.interval is None:
         return said
     low, high = (percent(end, 0) for end in point.interval)
-    return f"{said} of {number(point.answers)} (the true figure is likely {low} to {high})"
+    return f"{said} in {number(point.answers)} answers (the true figure is likely {low} to {high})"
 
 
 def _why_no_higher(found: Recommendation) -> str:
@@ -58,7 +58,7 @@ def _why_no_higher(found: Recommendation) -> str:
     elif found.beyond is Beyond.FALLS:
         reason = f"At {_described(found.next)}."
     else:
-        reason = f"At {_described(found.next)}: too few answers to be sure."
+        reason = f"At {_described(found.next)}, which is too close to tell."
     if found.cap and found.cap.answers is None:
         reason += " The file gives no count of answers, so this allows no margin for chance."
     return reason
@@ -69,7 +69,7 @@ def _why_not(found: Recommendation, points: list[Point], target: float) -> str:
         return "No answer has been scored."
     reason = f"At the smallest size, {_described(found.next)}."
     if found.beyond is Beyond.UNSURE:
-        needed = number(answers_needed(target))
+        needed = number(trials_needed(target))
         reason += f" Being sure takes at least {needed} answers at each size, more if any is wrong."
     if best := int(best_supported(points) * 100):
         reason += f" The most that it supports is {best}%."

@@ -88,6 +88,7 @@ def test_the_demo_curve_is_marked_and_shapes_no_real_profile(run, editor, as_edi
     page = as_editor.get(curve.get_absolute_url())
     assert page.context["advice"].sentence.startswith("In this generated data")
     assert "Generated" in curve_for(team, demo.MODEL).label
+    assert as_editor.get(f"/t/acme/recall/{curve.pk}/csv/").status_code == 404
     as_editor.post(f"/t/acme/recall/{curve.pk}/draft/", {"profile": "medium", "target": 90})
     assert TeamProfile.named(team, "medium").draft is None
 

@@ -7,7 +7,8 @@ import pytest
 from budgetui.probes.recall.filler import sentences_of
 from budgetui.probes.recall.needles import KINDS, LANGUAGES, Needle, make_needle
 from budgetui.probes.recall.prompts import Cell, Design
-from budgetui.probes.recall.statistics import Beyond, Point, answers_needed, recall_at, recommend
+from budgetui.probes.recall.statistics import Beyond, Point, recall_at, recommend
+from budgetui.tuning.search.intervals import trials_needed
 
 DESIGN = {
     "window": 8000,
@@ -104,7 +105,7 @@ def test_the_cap_stops_at_the_first_miss():
 
 
 def test_too_few_answers_support_no_cap():
-    needed = answers_needed(0.9)
+    needed = trials_needed(0.9)
     found = recommend([Point(100, 1, needed - 1)], 0.9)
     assert (needed, found.cap, found.beyond) == (35, None, Beyond.UNSURE)
     assert recommend([Point(100, 1, needed)], 0.9).cap

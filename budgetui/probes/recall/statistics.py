@@ -1,13 +1,11 @@
 """A recall curve: its points and their intervals, the recall between them, and the cap that they support."""
 
-import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from statistics import NormalDist
 
-_Z = NormalDist().inv_cdf(0.975)
+from budgetui.tuning.search.intervals import wilson
 
 
 @dataclass(frozen=True)
@@ -18,14 +16,7 @@ class Point:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """Wilson's 95% interval, which stays honest for few answers and for a recall of 0 or 1."""
-        if not self.answers:
-            return None
-        pull = _Z**2 / self.answers
-        centre = self.recall + pull / 2
-        margin = math.sqrt(pull * self.recall * (1 - self.recall) + pull**2 / 4)
-        low, high = (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
-        return max(0.0, min(low, self.recall)), min(1.0, max(high, self.recall))
+        return wilson(self.recall, self.answers) if self.answers else None
 
 
 class Beyond(Enum):
@@ -55,11 +46,6 @@ def recommend(points: Sequence[Point], target: float) -> Recommendation:
             return Recommendation(cap, Beyond.FALLS if high < target else Beyond.UNSURE, point)
         cap = point
     return Recommendation(cap, Beyond.UNMEASURED)
-
-
-def answers_needed(target: float) -> int:
-    """The fewest answers at one fill, all of them right, whose interval reaches the target."""
-    return math.ceil(_Z**2 * target / (1 - target))
 
 
 def best_supported(points: Sequence[Point]) -> float:

@@ -121,7 +121,8 @@ def upload(request: HttpRequest, team: Team) -> HttpResponse:
 
 @team_page()
 def download(request: HttpRequest, team: Team, pk: int) -> FileResponse:
-    curve = get_object_or_404(Curve, team=team, pk=pk)
+    # Uploaded again, a generated curve would have lost its mark.
+    curve = get_object_or_404(Curve.objects.exclude(source=Source.GENERATED), team=team, pk=pk)
     points = results_of(curve, book_for(team)).points
     rows = [
         (point.tokens, f"{point.recall:.6g}", point.answers, curve.model, curve.source) for point in points
