@@ -40,7 +40,7 @@ class Check:
 
 def check_bills(team: Team, scope: Scope) -> Check:
     counted, replaced = split_overlaps(bill_days(team, scope.first, scope.last))
-    where = Filter(first=scope.first, last=scope.last, utc=True, only=None if counted else "charged")
+    where = Filter(first=scope.first, last=scope.last, utc=True)
     logged = [
         logged_row(total) for total in totals(team, where) if total.calls or total.actual or not total.priced
     ]

@@ -1,7 +1,7 @@
 """What the bills page and a month's page show of a check."""
 
 from dataclasses import dataclass, replace
-from decimal import Decimal
+from datetime import date, timedelta
 from typing import Any
 from urllib.parse import urlencode
 
@@ -78,35 +78,40 @@ def day_rows(team: Team, scope: Scope, sums: Sums) -> list[Row]:
 
 
 def day_chart(days: list[Row]) -> Chart:
+    points: dict[date, Row | None] = {row.sums.days[0]: row for row in days}
+    # Left alone, Plotly marks hours when there are only a few days.
+    ticks = {"tickvals": list(map(str, points))} if len(days) < 8 else {}
+    # An empty point breaks the lines where days are not compared.
+    for day in list(points)[:-1]:
+        points.setdefault(day + timedelta(days=1), None)
+    in_order = sorted(points.items())
+
     def trace(name: str, **look: Any) -> dict[str, Any]:
-        amounts: list[Decimal] = [getattr(row.sums, name) for row in days]
+        amounts = [getattr(row.sums, name) if row else None for _, row in in_order]
         return {
             "name": name.capitalize(),
-            "x": [row.sums.days[0].isoformat() for row in days],
+            "x": [str(day) for day, _ in in_order],
             "y": amounts,
             "hovertext": list(map(money, amounts)),
             "hovertemplate": "%{hovertext}",
-            "links": [row.url for row in days],
+            "links": [row and row.url for _, row in in_order],
             **look,
         }
 
     def figures(sums: Sums) -> list[str]:
         return [*map(money, (sums.estimated, sums.actual, sums.billed)), signed_money(sums.difference)]
 
-    # Left alone, Plotly marks hours when there are only a few days.
-    dates: dict[str, Any] = {"tickformat": "%-d %b"} | (
-        {"tickvals": [row.sums.days[0].isoformat() for row in days]} if len(days) < 8 else {}
-    )
+    dots = {"mode": "lines+markers", "marker": {"size": 4}}
     return Chart(
         "Estimated, actual and billed by UTC day",
         [
-            trace("estimated", mode="lines", line={"color": "var(--muted)", "width": 1.5, "dash": "dot"}),
-            trace("actual", mode="lines", line={"color": "var(--actual)", "width": 2}),
+            trace("estimated", **dots, line={"color": "var(--muted)", "width": 1.5, "dash": "dot"}),
+            trace("actual", **dots, line={"color": "var(--actual)", "width": 2}),
             trace("billed", type="bar", marker={"color": "var(--billed)", "opacity": 0.45}),
         ],
         ["UTC day", "Estimated", "Actual", "Billed", "Billed − actual", "Likely cause"],
         [[Cell(row.label, row.url), *figures(row.sums), row.causes] for row in days],
-        {"hovermode": "x unified", "yaxis": {"tickprefix": "$"}, "xaxis": dates},
+        {"hovermode": "x unified", "yaxis": {"tickprefix": "$"}, "xaxis": {"tickformat": "%-d %b", **ticks}},
     )
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from typing import Literal
 
@@ -20,6 +20,7 @@ from budgetui.spreadsheets.writing import unescape
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
+_MOST_COLUMNS = 200
 _END = "\0"
 _TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum", re.IGNORECASE)
 _PERCENT = re.compile(r"[%％]|percent|pct", re.IGNORECASE)
@@ -148,7 +149,7 @@ def read_table(data: bytes, columns: Sequence[Column], *, day_order: DayOrder | 
     others = [heading for heading in header if heading and heading not in headings.values()]
     table = Table(columns, headings, others, separator, day_order)
     for line, cells in _records(text, separator):
-        if line <= header_line or cells == header or _is_aside(cells, places):
+        if line <= header_line or not any(cells) or cells == header or _is_aside(cells, places):
             continue
         if any(cells[width:]):
             raise SpreadsheetError(
@@ -156,7 +157,7 @@ def read_table(data: bytes, columns: Sequence[Column], *, day_order: DayOrder | 
                 line,
             )
         named = {name: unescape(cells[place]) for name, place in places.items() if place < len(cells)}
-        if any("\N{REPLACEMENT CHARACTER}" in cell for cell in named.values()):
+        if "\N{REPLACEMENT CHARACTER}" in "".join(named.values()):
             raise SpreadsheetError("a character cannot be read. Save the file as “CSV UTF-8”.", line)
         table.rows.append(Row(table, line, named))
     if not table.rows:
@@ -197,7 +198,7 @@ def _find_header(text: str, columns: Sequence[Column]) -> tuple[str, int, list[s
     required = [column for column in columns if column.required]
 
     def found(cells: list[str], wanted: Sequence[Column]) -> list[Column]:
-        return [column for column in wanted if any(map(column.matches, filter(None, cells)))]
+        return [column for column in wanted if any(map(column.matches, cells[:_MOST_COLUMNS]))]
 
     candidates = [
         (separator, line, [cell.strip() for cell in cells])
@@ -237,12 +238,13 @@ def _places(header: list[str], columns: Sequence[Column], line: int) -> dict[str
 
 def _is_aside(cells: list[str], places: dict[str, int]) -> bool:
     filled = [cell for cell in cells if cell]
-    if not filled or (len(filled) == 1 and filled[0].startswith("#")):
+    if len(filled) == 1 and filled[0].startswith("#"):
         return True
     labels = [filled[0], *(cells[place] for place in places.values() if place < len(cells))]
     return any(map(_TOTAL.fullmatch, labels))
 
 
+@lru_cache(maxsize=1024)
 def _key(heading: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", heading).casefold())
 

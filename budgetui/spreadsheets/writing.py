@@ -30,7 +30,7 @@ def csv_lines(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterator
 
 def unescape(text: str) -> str:
     """Take off the apostrophes that writing put before formulas."""
-    return _ESCAPED.sub(r"\1", text)
+    return _ESCAPED.sub(r"\1", text) if "'" in text else text
 
 
 def _line(row: Sequence[Cell]) -> str:

@@ -2,11 +2,13 @@ from datetime import UTC, datetime
 
 from attestation.alerts.models import Alert, Budget
 from attestation.bills.models import Bill
+from budgetui.demo import tasks
 
 
 def test_the_demo_shows_bills_budgets_and_alerts_sends_nothing_and_leaves_nothing(
-    team, told, as_editor, api, run_jobs, clock
+    team, told, as_editor, api, run_jobs, clock, monkeypatch
 ):
+    monkeypatch.setattr(tasks, "APPS", [app for app in tasks.APPS if app.startswith("attestation.")])
     clock.now = datetime.now(UTC)
     own = Budget.objects.create(team=team, name="Ours", cents=100)
     as_editor.post("/t/acme/demo/load/")

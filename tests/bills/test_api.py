@@ -89,6 +89,7 @@ def test_openrouters_own_charge_is_billed_without_any_bill(api, team):
     check = checked(api)
     assert figures(check) == ["0.25", "0.25", "0.3", "0.05"]
     assert [row["provider"] for row in check["rows"]] == ["openrouter"]
+    assert [(part["provider"], part["amount"]) for part in check["without_bill"]] == [("anthropic", "0.75")]
 
 
 def test_advisors_and_searches_meet_their_own_lines_of_the_bill(api, team):

@@ -10,7 +10,9 @@ from statistics import median_low
 from attestation.bills.comparison.cells import Cell
 
 _HALF_CENT = Decimal("0.005")
-_FLOAT_NOISE = Decimal("0.00001")
+# A bill with more digits than cents may still have been cut short.
+_FINE_ROUNDING = Decimal("0.0005")
+_FINE_ROUNDING_SHARE = Decimal("0.001")
 _FEWEST_CELLS = 3
 _SHARE_THAT_AGREES = Decimal("0.6")
 # A cell fits a ratio when it misses by this share of the discount or surcharge itself.
@@ -35,7 +37,7 @@ class SteadyRatio:
 
 def rounding(cell: Cell) -> Decimal:
     """How far the bill's own rounding can have moved the cell."""
-    return max(cell.rounded_rows * _HALF_CENT, _FLOAT_NOISE)
+    return max(cell.rounded_rows * _HALF_CENT, min(_FINE_ROUNDING, cell.actual * _FINE_ROUNDING_SHARE))
 
 
 def agrees(cell: Cell) -> bool:
@@ -69,7 +71,7 @@ class SteadyRatios:
 
 def _is_evidence(cell: Cell) -> bool:
     comparable = not (cell.is_item or cell.incomplete)
-    return comparable and cell.billed > 0 and cell.actual >= _EVIDENCE * rounding(cell)
+    return comparable and cell.billed > 0 and cell.actual > _EVIDENCE * rounding(cell)
 
 
 def _fits(cell: Cell, ratio: Decimal) -> bool:

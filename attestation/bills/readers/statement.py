@@ -48,7 +48,10 @@ def dollars(amount: Decimal) -> Decimal:
 
 def name(text: str | None) -> str:
     """A model's or item's name, fit to store. Anthropic's console writes -- for none."""
-    words = "".join(sign if sign.isprintable() else " " for sign in (text or "")[:_LONGEST_NAME]).split()
+    text = (text or "")[:_LONGEST_NAME]
+    if not text.isprintable():
+        text = "".join(sign if sign.isprintable() else " " for sign in text)
+    words = text.split()
     return "" if words in (["--"], ["-"]) else " ".join(words)
 
 

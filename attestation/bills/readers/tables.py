@@ -48,9 +48,8 @@ def read_bill_table(data: bytes, day_order: DayOrder | None) -> Statement:
     lines = [read_row(row) for row in table.rows]
     if source == "CSV" and not {"model", "line item"} & table.headings.keys():
         raise UnreadableBill("No column is headed “model”. The file needs the headings date, model, amount.")
-    if all(line.amount == line.amount.quantize(_CENT) for line in lines):
-        lines = [replace(line, rounded_rows=1) for line in lines]
-    return Statement(source, lines)
+    in_cents = all(line.amount == line.amount.quantize(_CENT) for line in lines)
+    return Statement(source, [replace(line, rounded_rows=1) for line in lines] if in_cents else lines)
 
 
 def _anthropic_row(row: Row) -> Line:
