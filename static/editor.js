@@ -50,7 +50,12 @@ on("click", "[data-add-slot]", () => {
   slots.lastElementChild.querySelector("input").focus();
 });
 
-on("htmx:afterSwap", "#controls", edited);
+on("htmx:afterSwap", "#controls", (controls, event) => {
+  // The notes inside it are swapped by every preview, which is no edit.
+  if (event.target !== controls) return;
+  edited();
+  refresh();
+});
 editor.addEventListener("submit", () => editor.removeAttribute("data-unsaved"));
 window.addEventListener("beforeunload", (event) => editor.hasAttribute("data-unsaved") && event.preventDefault());
 

@@ -39,6 +39,18 @@ def test_a_slider_moves_the_preview_and_the_result_is_published(page):
     expect(page.locator("#version-2")).to_contain_text("Slot examples")
 
 
+def test_another_sample_is_no_edit_but_other_defaults_are(page):
+    open_editor(page, page.team_url)
+    page.get_by_label("Sample", exact=True).select_option("japanese")
+    expect(page.locator(".limit.end")).to_have_text("Window 2,400")
+    expect(page.get_by_text("No changes")).to_be_visible()
+
+    page.get_by_label("Cost sensitivity").select_option("high")
+    page.get_by_role("button", name="Use this sensitivity’s defaults").click()
+    expect(page.locator(".limit.cap")).to_have_text("Cap 840")
+    expect(page.get_by_text("Not saved yet")).to_be_visible()
+
+
 def test_a_late_reply_never_wins(page):
     open_editor(page, page.team_url)
     held = []

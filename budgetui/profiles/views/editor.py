@@ -60,8 +60,7 @@ def defaults(request: HttpRequest, team: Team) -> HttpResponse:
     seen = seen_in(request).to_json()
     typed = Controls(team, seen, request.POST).settings
     values = changes.with_defaults(typed.to_json() if typed else seen, built_in)
-    response = render(request, "profiles/controls/all.html", {"controls": Controls(team, values)})
-    return trigger_client_event(response, "refresh", after="settle")
+    return render(request, "profiles/controls/all.html", {"controls": Controls(team, values)})
 
 
 @team_page()
