@@ -54,6 +54,13 @@ def outcome(questions: list[Question], profile: Profile) -> Outcome:
     )
 
 
+def ratio_in_hindsight(search: Search) -> float:
+    """Of the cheapest charted profile that matches `medium` on the unseen marks, which flatters it."""
+    medium = search.points[0].unseen
+    matching = [point.unseen for point in search.frontier() if point.unseen.kept >= medium.kept]
+    return min(tally.tokens for tally in [medium, *matching]) / medium.tokens
+
+
 def question_sets(folder: Path, only: str | None) -> Iterator[tuple[str, list[Question]]]:
     for path in sorted(folder.glob(f"{only or '*'}.jsonl.gz")):
         try:
@@ -65,7 +72,7 @@ def question_sets(folder: Path, only: str | None) -> Iterator[tuple[str, list[Qu
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--only", help="The name of one set.")
-@click.option("--seeds", default=3, help="Searches a set, each with a split of its own.")
+@click.option("--seeds", default=2, help="Searches a set, each with a split of its own.")
 @click.option("--every", default=1, help="Take only every Nth question.")
 def main(folder: Path, only: str | None, seeds: int, every: int) -> None:
     for name, everything in question_sets(folder, only):
@@ -76,7 +83,7 @@ def main(folder: Path, only: str | None, seeds: int, every: int) -> None:
             seconds, profile = time.process_time() - began, search.as_good_as_start().profile
             unseen = [questions[key] for group in search.survey.unseen for key in group]
             before, after = outcome(unseen, MEDIUM), outcome(unseen, profile)
-            runs.append((after.tokens / before.tokens, before.kept, after.kept))
+            runs.append((after.tokens / before.tokens, before.kept, after.kept, ratio_in_hindsight(search)))
             changed = {
                 field: value for field, value in profile.to_json().items() if value != MEDIUM.to_json()[field]
             }
@@ -86,8 +93,11 @@ def main(folder: Path, only: str | None, seeds: int, every: int) -> None:
                 f"{before.kept:.1%} -> {after.kept:.1%} kept, "
                 f"{len(search.points)} profiles in {seconds:.0f} s of CPU, {changed}"
             )
-        ratio, medium, picked = map(fmean, zip(*runs, strict=True))
-        click.echo(f"{name}: {ratio:.2f} of medium's tokens; evidence kept {picked:.1%} against {medium:.1%}")
+        ratio, medium, picked, hindsight = map(fmean, zip(*runs, strict=True))
+        click.echo(
+            f"{name}: {ratio:.2f} of medium's tokens; evidence kept {picked:.1%} against {medium:.1%}; "
+            f"{hindsight:.2f} at equal evidence, in hindsight"
+        )
 
 
 if __name__ == "__main__":

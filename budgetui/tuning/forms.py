@@ -59,7 +59,7 @@ class FromSamplesForm(forms.Form):
 
 class ProfileChoice(forms.ModelChoiceField):  # type: ignore[type-arg]
     def label_from_instance(self, profile: TeamProfile) -> str:
-        return f"{profile} (has a draft)" if profile.draft else str(profile)
+        return f"{profile} (draft)" if profile.draft else str(profile)
 
 
 class RunForm(forms.Form):
@@ -83,4 +83,4 @@ class TuneForm(RunForm):
 
 class PickForm(forms.Form):
     point = forms.IntegerField(required=False)
-    keep = ShareField(label="The cheapest that keeps (%)", required=False)
+    keep = ShareField(label="Cheapest that keeps, %", required=False)

@@ -17,7 +17,8 @@ from budgetui.tuning.search.verdict import too_few, verdict
 NOT_MEASURED = ("name", "version", "sensitivity", "follows_budget", "budget_floor")
 MEANINGS = {
     "fill_cap": "How much of the window a request may fill. Past it, the least relevant text goes first.",
-    "max_tokens": "A limit in tokens, for requests too far below the window for a fill cap to reach them.",
+    "max_tokens": "A limit in tokens, for requests far below the window. Larger requests than the set’s "
+    "will be cut to it too.",
     "top_k": "How many of the best retrieved items may enter. If they do not fit, their best sentences do.",
     "min_score": "Items that score below this stay out, so a request with one clear match sends less.",
     "history_turns": "How many recent turns stay whole once history is compressed.",
@@ -58,7 +59,7 @@ class Pick:
     def sentence(self) -> str:
         """Kept with the draft, so it must stand alone."""
         figures = (
-            f"sent {self.tokens_in_words} and kept the evidence of {percent(self.after.share_kept)}, "
+            f"sent {self.tokens_in_words} and kept the evidence in {percent(self.after.share_kept)} of them, "
             f"against {percent(self.before.share_kept)} before."
         )
         if self.verdict is None:

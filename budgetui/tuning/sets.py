@@ -1,6 +1,7 @@
 """Making, checking and deleting sample sets."""
 
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -50,7 +51,7 @@ def lines_of(samples: QuerySet[Sample]) -> Iterator[Line]:
 def reject(sample_set: SampleSet, line: int, reason: str) -> None:
     sample_set.rejected += 1
     problem = {"line": line, "reason": printable(reason, 400)}
-    listed = sorted([*sample_set.problems, problem], key=lambda each: each["line"])
+    listed = sorted([*sample_set.problems, problem], key=itemgetter("line"))
     sample_set.problems = listed[:LISTED_PROBLEMS]
 
 

@@ -47,7 +47,7 @@ def test_each_publication_is_set_beside_the_version_before(as_viewer, profile):
         "Version 3 sends 50% fewer input tokens a call than version 1, and a call costs 47.6% less"
         in words(page)
     )
-    assert "$2.00 saved" in words(page) and "Left out: 7 calls with this profile’s name" in words(page)
+    assert "about $2.00 saved" in words(page) and "Left out: 7 calls with this profile’s name" in words(page)
 
 
 @pytest.mark.parametrize(

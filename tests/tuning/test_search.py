@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from budgetui.context.profile import BUILT_IN
 from budgetui.tuning.search.intervals import share_in_groups, trials_needed, wilson
-from budgetui.tuning.search.rounds import CHECK, Search
+from budgetui.tuning.search.rounds import CHECK, Point, Search, Tally
 from budgetui.tuning.search.space import Shape, Space
 from budgetui.tuning.search.splitting import fingerprint, groups_of, split
 from budgetui.tuning.search.survey import survey
@@ -115,6 +115,23 @@ def test_the_unseen_requests_have_no_say_in_the_choice():
     assert [point.profile for point in second.points] == [point.profile for point in first.points]
     assert second.as_good_as_start().number == first.as_good_as_start().number
     assert (second.as_good_as_start().unseen.kept, second.points[0].unseen.kept) == (0, 4)
+
+
+@pytest.mark.parametrize(
+    ("others", "offered"),
+    [
+        ([(300, 90), (400, 91), (500, 93), (600, 99)], (500, 93)),
+        ([(300, 90), (400, 91), (2000, 99)], (400, 91)),
+        ([(300, 89), (2000, 99)], (1000, 90)),
+    ],
+)
+def test_the_first_offer_has_a_margin_where_that_costs_no_more_than_today(others, offered):
+    search = begun([case(lookup(1))])
+    search.points = [
+        Point(n, MEDIUM, Tally(100, t, None, k)) for n, (t, k) in enumerate([(1000, 90), *others])
+    ]
+    seen = search.as_good_as_start().seen
+    assert (seen.tokens, seen.kept) == offered
 
 
 def test_stopping_after_every_request_changes_nothing_and_the_seed_does():

@@ -1,5 +1,4 @@
 import pytest
-from django.urls import reverse
 
 from budgetui.jobs.running import Run, cancel, enqueue
 from budgetui.profiles import extensions
@@ -155,6 +154,6 @@ def test_the_demo_set_is_large_enough_and_goes_with_the_demo(as_editor, editor, 
     made = SampleSet.objects.get(demo=True)
     found = tasks.survey(((row.pk, row.case()) for row in made.requests.all()), medium(team).working, 1)
     assert len(found.unseen) >= 2 * ENOUGH_GROUPS and set(found.marked_slots) == {"retrieval", "history"}
-    assert made.name in as_editor.get(reverse("tuning:sets", args=[team.slug])).text
+    assert made.name in as_editor.get(url("sets")).text
     demo.remove(Run(job))
     assert list(SampleSet.objects.all()) == [own]

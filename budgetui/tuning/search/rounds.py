@@ -18,8 +18,10 @@ from budgetui.tuning.search.survey import Survey
 
 STEPPING_ROUNDS = 5
 PROFILES_A_ROUND = 18
-# After the ladder and the steps comes a round that undoes needless changes, and then the check.
-CHECK = STEPPING_ROUNDS + 2
+# After the ladder and the steps come two rounds that undo needless changes, and then the check.
+CHECK = STEPPING_ROUNDS + 3
+# The cheapest profile that only just matches on the requests searched tends to fall short on others.
+MARGIN = 0.02
 # A profile that keeps less than this part of what the best one keeps is of no use to anyone.
 WORTH_SHOWING = 0.6
 
@@ -104,13 +106,12 @@ class Search(Struct):
 
     def frontier(self) -> list[Point]:
         """Cheapest first, the points that nothing cheaper matched on the requests searched."""
-        space, priced = self._space, self.priced
+        space = self._space
         worth = WORTH_SHOWING * max(point.seen.kept for point in self.points)
         least = min(worth, self.points[0].seen.kept)
 
         def order(point: Point) -> tuple[Decimal | int, int, int]:
-            spent = (point.seen.cost or 0) if priced else point.seen.tokens
-            return spent, -point.seen.kept, space.distance(point.profile)
+            return self._spent(point), -point.seen.kept, space.distance(point.profile)
 
         best: list[Point] = []
         for point in sorted(self.points, key=order):
@@ -123,7 +124,14 @@ class Search(Struct):
         return next((point for point in self.frontier() if point.seen.share_kept >= share), None)
 
     def as_good_as_start(self) -> Point:
-        return self.cheapest_keeping(self.points[0].seen.share_kept) or self.points[0]
+        """The cheapest that beats it by the margin or, failing that, the best that costs no more."""
+        start = self.points[0]
+        affordable = [point for point in self.frontier() if self._spent(point) <= self._spent(start)]
+        safe = (point for point in affordable if point.seen.share_kept >= start.seen.share_kept + MARGIN)
+        return next(safe, affordable[-1])
+
+    def _spent(self, point: Point) -> Decimal | int:
+        return (point.seen.cost or 0) if self.priced else point.seen.tokens
 
     @property
     def _space(self) -> Space:
@@ -156,7 +164,7 @@ class Search(Struct):
         elif self.round < CHECK:
             likeliest = [self.as_good_as_start(), *reversed(self.frontier())]
             plainer = (other for point in likeliest for other in self._space.plainer(point.profile))
-            self._try(plainer, 2 * PROFILES_A_ROUND)
+            self._try(plainer, PROFILES_A_ROUND)
         else:
             self.trying = sorted({0, *(point.number for point in self.frontier())})
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import product
 from random import Random
 
@@ -20,7 +21,7 @@ LEAST_RATIO = exact(0.05)
 FEWEST_TURNS = 2
 BUDGET_STEPS = (0.6, 0.75, 0.85, 0.92, 1.08, 1.2, 1.4)
 TRIGGERS = (0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95)
-SCORES = (None, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
+SCORES = (None, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 # Each is undone as one. Instructions and the input are never cut to their shares, so those stay.
 KNOBS = (
     ("fill_cap", "max_tokens"),
@@ -135,9 +136,8 @@ class Space:
         ratios = {slot.name: exact(slot.max_ratio) for slot in profile.slots}
         taker = random.choice(self._adjustable)
         giver = random.choice([name for name in self._donors if name != taker])
-        moved = max(
-            0, min(LEAST_RATIO * random.randint(1, 4), ratios[giver] - LEAST_RATIO, 1 - ratios[taker])
-        )
+        spare = max(Decimal(0), ratios[giver] - LEAST_RATIO)
+        moved = min(LEAST_RATIO * random.randint(1, 4), spare)
         ratios[giver] -= moved
         ratios[taker] += moved
         return replace(
