@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
+from attestation.queries.totals import day_span
 from attestation.reports.analysis.change import ChangeStep, explain_change
 from attestation.reports.analysis.months import Month
 from attestation.reports.period import Period
@@ -24,12 +25,15 @@ class Comparison:
         return self.later.nearby(self.month.first, self.month.last)
 
     @cached_property
+    def logged_until(self) -> date:
+        span = day_span(self.later.team)
+        return min(span[1], self.later.last) if span and self.later.is_open else self.later.last
+
+    @cached_property
     def earlier(self) -> Period:
-        """An open month is held against the same days, or its unspent days would read as a fall."""
-        if self.later.is_open and (day := self.later.team.today().day) < self.month.last.day:
-            return self.later.nearby(
-                self.month.first, date(self.month.first.year, self.month.first.month, day)
-            )
+        """An open month is held against the same days, or those not yet logged would read as a fall."""
+        if self.logged_until < self.later.last and self.logged_until.day < self.month.last.day:
+            return self.later.nearby(self.month.first, self.month.first.replace(day=self.logged_until.day))
         return self.whole
 
     @property
@@ -42,8 +46,8 @@ class Comparison:
 
     @property
     def later_name(self) -> str:
-        if self.later.is_open:
-            return days_name(self.later.first, self.later.team.today())
+        if self.is_partial:
+            return days_name(self.later.first, self.logged_until)
         return Month.of(self.later.first).name
 
     @property

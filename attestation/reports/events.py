@@ -93,10 +93,11 @@ def _snapshot_moves(period: Period) -> Iterator[Event]:
 
 
 def _price_changes(period: Period) -> Iterator[Event]:
-    models = sorted({row.model for row in period.rows})
+    last_used = {row.model: row.utc_day for row in sorted(period.rows, key=lambda row: row.utc_day)}
     by_day: defaultdict[date, list[str]] = defaultdict(list)
-    for change in price_changes(period.team, models, period.first, period.last):
-        by_day[change.day].append(change.text)
+    for change in price_changes(period.team, sorted(last_used), period.first, period.last):
+        if change.day <= last_used[change.model]:
+            by_day[change.day].append(change.text)
     prices = reverse("prices:list", args=[period.team.slug])
     for day, texts in by_day.items():
         title = "A price changed" if len(texts) == 1 else f"The prices of {len(texts):,} models changed"

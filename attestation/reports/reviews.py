@@ -6,9 +6,12 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+from django.db.models import Q
+
 from attestation.ledger.costs import ZERO, Total
 from attestation.ledger.filters import Filter
 from attestation.ledger.sums import report
+from attestation.models import Upload
 from attestation.queries.totals import totals
 from attestation.reports.analysis.months import Month
 from attestation.reports.models import Review
@@ -90,6 +93,12 @@ def _by_route(month_report: Report) -> dict[Names, Figures]:
 def fingerprint(month_report: Report) -> str:
     """Sent with the review form, so that nobody signs figures that changed after the page was drawn."""
     return hashlib.sha256(repr(sorted(_by_route(month_report).items())).encode()).hexdigest()
+
+
+def calls_are_changing(team: Team) -> bool:
+    """Whether an upload is being read or deleted, so that the sums are on their way to other ones."""
+    unread = Q(status__in=(Upload.Status.QUEUED, Upload.Status.RUNNING))
+    return Upload.objects.filter(unread | Q(deleting=True), team=team).exists()
 
 
 def current_report(team: Team, month: Month) -> Report:

@@ -14,7 +14,7 @@ from budgetui.catalog.names import Kind
 class GapCause(StrEnum):
     SUBSTITUTION = "Substitution"
     ATTEMPTS = "Billed fallback attempts"
-    SNAPSHOT = "Snapshot with another price"
+    SNAPSHOT = "Snapshot’s price"
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,20 @@ from typing import Any, NamedTuple
 from django.utils.text import Truncator
 
 from attestation.ledger.costs import ZERO
+from attestation.ledger.sums import sums_by
 from attestation.reports.analysis.change import Cause, ChangeStep
 from attestation.reports.analysis.gap import GapCause, GapStep
 from attestation.reports.charts.timeline import Trace
 from attestation.reports.comparison import Comparison
 from attestation.reports.period import Period
 from attestation.reports.wording import counted, route_name
-from budgetui.catalog.names import model_key
+from budgetui.catalog.names import display_name, model_key
 from budgetui.figures import exact_money, money, signed_money
 from budgetui.pages.charts import Cell, Chart
 
 MOST_ROUTES = 7
 ROW_HEIGHT = 64
-LABEL_LENGTH = 40
+DETAIL_LENGTH = 58
 UP, DOWN = "var(--series-3)", "var(--series-4)"
 # Other causes are shown only where they moved something.
 ALWAYS_SHOWN = (Cause.VOLUME, Cause.MIX, Cause.TOKENS, Cause.CACHE, Cause.PRICE)
@@ -48,7 +49,7 @@ def _gap_bar(period: Period, step: GapStep) -> Bar:
     calls = period.selection.on(step.route)
     if step.cause is GapCause.ATTEMPTS:
         calls = calls.but(only="attempts")
-    return Bar(route_name(step.route), f"{step.cause}, {counted(step.calls)}", step.amount, calls.calls_url)
+    return Bar(f"{step.cause}, {counted(step.calls)}", route_name(step.route), step.amount, calls.calls_url)
 
 
 def _smaller_routes(period: Period, steps: Sequence[GapStep]) -> Iterator[Bar]:
@@ -81,14 +82,13 @@ def _change_bar(comparison: Comparison, step: ChangeStep) -> Bar:
     for period in reversed(periods):
         if rows := [row for row in period.rows if model_key(row.shape.call_model) == model]:
             break
-    names = {row.route.served for row in rows}
-    # The filter takes one spelling, so a model with several leads to all of the period's calls.
-    calls = period.selection.but(served=names.pop() or "") if len(names) == 1 else period.selection
+    # The filter takes one spelling of a name, so the one that cost most stands for the model.
+    spellings = sums_by(rows, lambda row: row.route.served or "")
+    calls = period.selection.but(served=max(spellings, key=lambda name: spellings[name].actual))
+    name = display_name(rows[0].shape.call_model)
     if step.cause is Cause.ATTEMPTS:
-        return Bar(
-            step.cause, f"Led by fallbacks to {model}", step.amount, calls.but(only="attempts").calls_url
-        )
-    return Bar(step.cause, f"Led by {model}", step.amount, calls.calls_url)
+        calls, name = calls.but(only="attempts"), f"fallbacks to {name}"
+    return Bar(step.cause, f"Led by {name}", step.amount, calls.calls_url)
 
 
 def _waterfall(title: str, start: Bar, steps: Sequence[Bar], end: Bar) -> Chart:
@@ -166,7 +166,7 @@ def _labels(row: int, labelled: tuple[Bar, str]) -> list[dict[str, Any]]:
     font = {"color": "var(--text)", "size": 13}
     below = {**above, "y": row + 0.09, "yanchor": "top", "font": {"size": 11}}
     return [
-        {**below, "x": 0, "xanchor": "left", "text": Truncator(bar.detail).chars(LABEL_LENGTH) or " "},
-        {**above, "x": 0, "xanchor": "left", "text": Truncator(bar.label).chars(LABEL_LENGTH), "font": font},
+        {**below, "x": 0, "xanchor": "left", "text": Truncator(bar.detail).chars(DETAIL_LENGTH) or " "},
+        {**above, "x": 0, "xanchor": "left", "text": bar.label, "font": font},
         {**above, "x": 1, "xanchor": "right", "text": amount, "font": {**font, "weight": 600}},
     ]

@@ -11,6 +11,7 @@ from attestation.ledger.costs import Line
 from attestation.ledger.money import as_text
 from attestation.ledger.sums import Sums
 from attestation.reports import wording
+from attestation.reports.reviews import calls_are_changing
 from attestation.reports.selection import Selection
 from budgetui.figures import exact_money, money
 
@@ -31,6 +32,7 @@ class Work(NamedTuple):
 
 register = template.Library()
 register.filter("sorted", lambda names: sorted(names))
+register.filter(calls_are_changing)
 register.filter(wording.counted)
 register.filter(wording.drift_rate)
 register.filter(wording.has_price)

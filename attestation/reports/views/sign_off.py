@@ -9,10 +9,9 @@ from django.views.decorators.http import require_POST
 from attestation.reports.analysis.months import Month
 from attestation.reports.forms import NoteForm
 from attestation.reports.models import Note, Review
-from attestation.reports.reviews import Figures, current_report, fingerprint, sign_off
+from attestation.reports.reviews import Figures, calls_are_changing, current_report, fingerprint, sign_off
 from attestation.reports.views.months import render_month
 from budgetui.figures import exact_money
-from budgetui.jobs.running import unfinished_jobs
 from budgetui.teams import audit
 from budgetui.teams.access import has_role, team_page, user_of
 from budgetui.teams.models import Role, Team, Topic
@@ -27,9 +26,9 @@ def _to_month(team: Team, month: Month, place: str = "") -> HttpResponse:
 def review(request: HttpRequest, team: Team, month: Month) -> HttpResponse:
     figures, user = current_report(team, month), user_of(request)
     newest = Review.objects.filter(team=team, month=month.first).last()
-    if unfinished_jobs(team, "calls").exists():
+    if calls_are_changing(team):
         messages.warning(
-            request, "Not marked as reviewed: calls are still being read or priced. Try again shortly."
+            request, "Not marked as reviewed: a log is still being read or deleted. Try again shortly."
         )
     elif request.POST.get("figures") != fingerprint(figures):
         messages.warning(

@@ -72,6 +72,13 @@ def test_unpriced_calls_are_named_wherever_a_sum_leaves_them_out(team, as_viewer
     assert len(as_viewer.get(link(page, "2 unpriced calls")).context["calls"]) == 2
 
 
+def test_days_whose_log_has_not_come_do_not_read_as_a_fall(team, as_viewer):
+    ingest(team, [call for day in range(1, 21) for call in on(11, day)] + on(12, 1) + on(12, 2))
+    seen = words(as_viewer.get("/t/acme/months/2026-12/"))
+    assert "1–2 Nov1–2 DecDifference Actual$1.50$1.50$0.00" in seen
+    assert "The newest call is from 2 Dec" in seen
+
+
 def test_a_month_of_unpriced_calls_never_costs_nothing(team, as_viewer):
     ingest(team, on(11, 10, 2, **UNPRICED))
     for path in PAGES:

@@ -73,6 +73,7 @@ def test_figures_that_moved_after_the_page_was_drawn_are_not_signed(team, as_own
 def test_a_month_is_not_signed_while_a_log_is_being_read(team, as_owner):
     ingest(team, [line()])
     accept(team, log_file([line()]))
+    assert "These figures are still moving" in words(as_owner.get(NOVEMBER))
     assert "still being read" in words(review(as_owner))
     assert not Review.objects.exists()
 
