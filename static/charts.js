@@ -61,5 +61,7 @@
   const drawNew = () => drawAll(".chart-plot:not(.js-plotly-plot)");
   document.addEventListener("DOMContentLoaded", drawNew);
   document.addEventListener("htmx:afterSettle", drawNew);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawAll(".chart-plot"));
+  for (const medium of ["(prefers-color-scheme: dark)", "print"]) {
+    matchMedia(medium).addEventListener("change", () => drawAll(".chart-plot"));
+  }
 })();
