@@ -16,7 +16,8 @@ from budgetui.catalog.tokenizers import O200K, tokenizer_for
 @click.command(help=__doc__)
 @click.argument("counts", type=click.Path(exists=True, path_type=Path))
 def main(counts: Path) -> None:
-    errors, plain = [], []
+    errors: list[float] = []
+    plain: list[float] = []
     with gzip.open(counts) as lines:
         for case in map(json.loads, lines):
             found = {m: tokenizer_for(m).count(case["text"]) / n - 1 for m, n in case["tokens"].items()}

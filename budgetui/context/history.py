@@ -15,6 +15,7 @@ from budgetui.context.summary import Summary, Transcript, delegate, extract
 
 LONGEST_SUMMARY = 2000
 SHORTEST_SUMMARY = 24
+MOST_LOST_TO_A_STEP = 0.4
 
 
 @dataclass
@@ -78,7 +79,7 @@ class History:
             return KeptHistory(tokens=whole)
         tails, edits = (self._tails, {}) if whole <= allowance else self._shortened(allowance, steady)
         first = max(self._turn_cut, len(self._turns) + 1 - bisect_left(tails, allowance + 1))
-        for cut in self._cuts(first, allowance, steady):
+        for cut in self._cuts(first, tails, allowance, steady):
             kept = KeptHistory(cut, self._turn_cut, tails[len(self._turns) - cut])
             if not cut or self._add_summary(kept, allowance, steady):
                 break
@@ -114,10 +115,16 @@ class History:
                 break
         return tails, edits
 
-    def _cuts(self, first: int, allowance: int, steady: int) -> Iterator[int]:
+    def _cuts(self, first: int, tails: list[int], allowance: int, steady: int) -> Iterator[int]:
         if first == self._turn_cut:
             yield first
-        yield from stepping_points(self._chat, first, allowance, steady, self._tokenizer)
+        end = len(self._turns)
+        # Steps are estimates. Where one turns out far too long, its halves are tried.
+        for fraction in (1, 2, 4, 8):
+            points = list(stepping_points(self._chat, first, allowance, steady / fraction, self._tokenizer))
+            if tails[end - first] - tails[end - points[0]] <= allowance * MOST_LOST_TO_A_STEP:
+                break
+        yield from points
 
     def _next_user_turn(self, cut: int) -> int:
         """Providers other than OpenAI may refuse a chat that opens with the assistant."""

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import regex
 
 from budgetui.catalog.memo import Memo
-from budgetui.catalog.tokenizers.vocabularies import encoding
 from budgetui.context.allocation import Span
+from budgetui.context.names import names_in
 from budgetui.context.sentences import sentences
 
 LONGEST_DECISION = 240
@@ -40,30 +39,6 @@ _TOKEN = re.compile(r"#?[\dA-Za-z_@]+(?:(?:[.:/+-]|,(?=\d{3}))[\dA-Za-z_@]+)*")
 # One digit means nothing without what it counts.
 _COUNTED = re.compile(r"\d ?[^\W\d_]{1,12}")
 _PLAIN_NUMBER = re.compile(r"\d{1,4}(?:\.\d+)?|\d \w+")
-# Spelt out for the standard library's engine, which skips to a listed character several times as fast.
-_CAPITAL = f"[{''.join(filter(str.isupper, map(chr, range(0x2000))))}]"
-_CAPITALISED = re.compile(
-    rf"{_CAPITAL}(?<![\w-].)[^\W\d_]{{1,40}}+(?:[ -]{_CAPITAL}[^\W\d_]{{1,40}}+){{0,3}}(?![\d_]|-\d)"
-)
-_BEFORE_A_SENTENCE = " \"'*#>(-¿¡"
-_USUALLY_FIRST = (
-    "Hello",
-    "Hi",
-    "Hey",
-    "Dear",
-    "Thank",
-    "Thanks",
-    "Yes",
-    "Oh",
-    "Okay",
-    "OK",
-    "Sorry",
-    "However",
-    "Also",
-    "Unfortunately",
-    "Additionally",
-)
-_JAPANESE_OR_CHINESE_NAME = re.compile("[ァ-ヺー]{3,}+|[一-鿿]{1,4}+(?=さん|様|氏)|[一-鿿]{1,2}(?=先生|女士)")
 
 
 class Keyword(NamedTuple):
@@ -106,7 +81,7 @@ def keywords(
                         yield keyword
 
     figures = found(_figures, order)
-    rounds = zip_longest(found(_decisions, for_decisions), figures, figures, found(_names, for_names))
+    rounds = zip_longest(found(_decisions, for_decisions), figures, figures, found(names_in, for_names))
     yield from filter(None, chain.from_iterable(rounds))
     yield from numbers
 
@@ -144,29 +119,3 @@ def _figures(text: str) -> Iterator[Span]:
             match = _COUNTED.match(text, match.start())
         if match and len(match[0]) <= LONGEST_KEYWORD:
             yield match.span()
-
-
-def _names(text: str) -> Iterator[Span]:
-    for match in _CAPITALISED.finditer(text):
-        start, end = match.span()
-        if text[max(0, start - 4) : start].rstrip(_BEFORE_A_SENTENCE)[-1:] in ".!?:\n":
-            start += _ordinary_opening(match[0])
-        if 0 < end - start <= LONGEST_KEYWORD:
-            yield start, end
-    if not text.isascii():
-        yield from (
-            m.span() for m in _JAPANESE_OR_CHINESE_NAME.finditer(text) if len(m[0]) <= LONGEST_KEYWORD
-        )
-
-
-@lru_cache(maxsize=20_000)
-def _ordinary_opening(words: str) -> int:
-    """How much to skip of capitalised words that open a sentence: all of "Please", none of "Priya"."""
-    first = words.partition(" ")[0]
-    # A tokenizer's vocabulary runs from common to rare, so it shows which spelling is the usual one.
-    lower, capital = (encoding("o200k_base").encode_ordinary(f" {form}") for form in (first.lower(), first))
-    if len(lower) > 1:
-        is_name = first.isascii() or len(capital) < len(lower)
-    else:
-        is_name = len(capital) == 1 and capital < lower
-    return 0 if is_name and first not in _USUALLY_FIRST else len(first) + 1

@@ -11,11 +11,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
 from itertools import chain
-from math import fsum, log
+from math import fsum, log, sqrt
 
 from budgetui.catalog.memo import Memo
 from budgetui.context.documents import Document
-from budgetui.context.terms import is_caseless, name_terms, terms
+from budgetui.context.names import names_in
+from budgetui.context.terms import is_caseless, terms
 
 BM25_K1 = 1.2
 BM25_B = 0.75
@@ -124,9 +125,10 @@ class _Index:
         self._saturation = [BM25_K1 * (1 - BM25_B + BM25_B * length / average) for length in lengths]
 
     def weights(self, wanted: Sequence[str]) -> Weights:
-        """Inverse document frequency, of the terms that occur at all."""
-        total = len(self.documents)
-        return {t: log(1 + (total - n + 0.5) / (n + 0.5)) for t in wanted if (n := self.holders[t])}
+        return {term: self.rarity(n) for term in wanted if (n := self.holders[term])}
+
+    def rarity(self, holders: int) -> float:
+        return log(1 + (len(self.documents) - holders + 0.5) / (holders + 0.5))
 
     def documents_by(self, weights: Weights) -> list[float]:
         # A set's order differs between processes, and only fsum gives the same total in any order.
@@ -182,7 +184,8 @@ class _Links:
         source, n = index.places[lead]
         document = index.documents[source]
         said = {*document.title_terms, *document.sentence_terms[n]}
-        found = name_terms(f"{document.title} {document.text[slice(*document.spans[n])]}")
+        sentence = document.text[slice(*document.spans[n])]
+        found = document.title_terms + terms(" ".join(sentence[a:b] for a, b in names_in(sentence)))
         found += sorted(term for term in said & index.in_titles if is_caseless(term))
         names = index.weights([term for term in found if term not in self._asked and index.holders[term] > 1])
         unanswered = {term: its for term, its in self._asked.items() if term not in said}
@@ -200,7 +203,9 @@ class _Links:
         ]
         elsewhere = zip(index.sentences_by(names | unanswered), index.places, strict=True)
 
-        self.documents = _larger(self.documents, linked, weight)
+        # Scaling hides how little a name that is everywhere says, so the rarest one sets the weight.
+        telling = sqrt(max(names.values()) / index.rarity(2)) if names else 0
+        self.documents = _larger(self.documents, linked, weight * telling)
         self.named = _larger(self.named, named, weight)
         self._sentences = _larger(
             self._sentences, _scaled([score * (d != source) for score, (d, _) in elsewhere]), weight

@@ -33,7 +33,7 @@ def turn_limit_cut(turns: int, profile: Profile) -> int:
 
 
 def stepping_points(
-    chat: Chat, first: int, allowance: int, steady: int, tokenizer: Tokenizer
+    chat: Chat, first: int, allowance: int, steady: float, tokenizer: Tokenizer
 ) -> Iterator[int]:
     """The turns from `first` on in which a multiple of the step falls, then the end of history."""
     step = max(1.0, steady * STEP_SHARE)

@@ -32,7 +32,6 @@ _PREFIXING = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
 _HAN = regex.compile(r"\p{Han}")
 # Accents, and the vowel points of Hebrew and Arabic, which people often leave out of a question.
 _OPTIONAL_MARKS = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0640]")
-_NAME = regex.compile(r"(?<![\p{L}\p{N}])\p{Lu}[\p{L}\p{M}\p{N}]+|[\p{Katakana}ー]{3,}")
 
 
 def terms(text: str) -> list[str]:
@@ -47,10 +46,6 @@ def terms(text: str) -> list[str]:
         else:
             found += _grams(unspaced, 3)
     return found
-
-
-def name_terms(text: str) -> list[str]:
-    return terms(" ".join(_NAME.findall(text)))
 
 
 def is_caseless(term: str) -> bool:

@@ -111,3 +111,10 @@ def test_what_cannot_be_kept_is_not_counted(monkeypatch):
     long = chat(1000, 200, seed=4)
     run(long, 4000, profile={"history_method": "truncate"})
     assert sum(counted) < sum(len(message["content"]) for message in long) / 10
+
+
+def test_a_step_that_was_misjudged_does_not_empty_history():
+    dense = [(assistant if n % 2 else user)("fine " * 60 + f"𠮷龘{n}" * 30) for n in range(90)]
+    for end in range(61, 90, 4):
+        result = run(dense[:end], 3000, profile={"history_method": "truncate"})
+        assert result.allocation.used_tokens > 1500
