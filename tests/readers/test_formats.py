@@ -109,8 +109,9 @@ class TestOpenAI:
         )
         assert record(body).usage == Usage(39_900, 1950, input_audio=100, output_audio=50)
 
-    def test_openrouter_gives_its_own_charge(self):
-        read = record(chat(cost=0.0123) | {"id": "gen-1792497600-abcdef", "provider": "OpenAI"})
+    @pytest.mark.parametrize("more", [{"provider": "OpenAI"}, {}])
+    def test_openrouter_gives_its_own_charge(self, more):
+        read = record(chat(cost=0.0123) | {"id": "gen-1792497600-abcdef"} | more)
         assert (read.provider, read.charge) == ("openrouter", Decimal("0.0123"))
 
     def test_only_searches_count_among_web_search_calls(self):

@@ -124,7 +124,7 @@ def read_body(document: Json, under: str = "") -> list[Record]:
         apply_usage(record, body.usage)
     if searches := _searches(body):
         record.usage = replace(record.usage, web_searches=searches)
-    if "provider" in document and (record.id or "").startswith("gen-"):
+    if fields.id_begins(document, "gen-") and ("provider" in document or record.charge is not None):
         record.provider = "openrouter"
     return [record]
 
