@@ -27,6 +27,12 @@ from budgetui.cli.install import open_install
 MODEL = "gpt-4o"
 EXAMPLE = Path(__file__).parent.parent / "budgetui/profiles/examples/support.json"
 STEPS = range(75, 35, -2)
+# With no limit on items or turns, every step has to cut the text anew.
+CASES: dict[str, dict[str, str]] = {
+    "medium": {"view": "decisions"},
+    "no limits": {"view": "decisions", "top_k": "", "history_turns": ""},
+    "no limits, text": {"view": "text", "top_k": "", "history_turns": ""},
+}
 
 
 def passages(rng: random.Random, sentences: int) -> Iterator[str]:
@@ -63,7 +69,6 @@ def request(turns: list[str], documents: list[str]) -> dict[str, Any]:
 
 def shapes(tokens: int) -> dict[str, dict[str, Any]]:
     return {
-        "A hundredth the size": request(texts(tokens // 200, 4), texts(tokens // 200, 7)),
         "A chat with documents": request(texts(tokens // 2, 5), texts(tokens // 2, 25)),
         "One long chat": request(texts(tokens, 6), []),
         "One long document": request([], [" ".join(texts(tokens, 20))]),
@@ -90,10 +95,7 @@ def opened_editor(given: dict[str, Any]) -> Callable[..., None]:
     Membership.objects.create(team=team, user=user, role=Role.OWNER)
     sample = library.fill(Sample(team=team, name="Large"), samples.from_json(given))
     sample.save()
-    # With no limit on items or turns, every step has to cut the text anew.
-    settings = TeamProfile.objects.get(team=team, name="medium").working.changed(
-        top_k=None, history_turns=None
-    )
+    settings = TeamProfile.objects.get(team=team, name="medium").working
     controls = Controls(team, settings.to_json())
     forms = [controls.form, controls.slots.management_form, *controls.slots]
     fields = {field.html_name: field.value() or "" for form in forms for field in form}
@@ -120,18 +122,17 @@ def main(tokens: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"BUDGETUI_DATA_DIR": folder, "DATABASE_URL": ""}
         open_install()
-        opened_editor(request([], ["This loads the templates and the prices."]))(view="decisions")
-        print("CPU milliseconds       view       first  median  slowest  counting  median ÷ counting")
+        small = partial(opened_editor(request(texts(500, 4), texts(500, 7))), view="decisions")
+        print(f"A sample of 1,000 tokens: {statistics.median(milliseconds(small) for _ in STEPS):.0f} ms")
+        print("CPU milliseconds       profile          first  median  slowest  counting  median ÷ counting")
         for name, given in shapes(tokens).items():
             preview, baseline = opened_editor(given), counting_time(given)
-            for offset, view in enumerate(("decisions", "text", "request")):
+            for offset, (case, typed) in enumerate(CASES.items()):
                 caps = (step + offset / 4 for step in STEPS)
-                first, *steps = (milliseconds(partial(preview, view=view, fill_cap=cap)) for cap in caps)
+                first, *steps = (milliseconds(partial(preview, fill_cap=cap, **typed)) for cap in caps)
                 median = statistics.median(steps)
-                figures = (
-                    f"{first:6.0f} {median:7.0f} {max(steps):8.0f} {baseline:9.0f} {median / baseline:8.1f}"
-                )
-                print(f"{name:22} {view:9} {figures}")
+                times = f"{first:6.0f} {median:7.0f} {max(steps):8.0f} {baseline:9.0f}"
+                print(f"{name:22} {case:15} {times} {median / baseline:8.1f}")
 
 
 if __name__ == "__main__":

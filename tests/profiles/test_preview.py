@@ -27,7 +27,7 @@ def test_a_team_without_samples_sees_an_example_with_every_outcome(as_viewer, me
 
 def test_keywords_are_shown_as_kept_or_lost(as_editor, medium):
     def keywords(page):
-        return words(page).split("Keywords of older history")[1].split("Input cost")[0]
+        return words(page).split("Keywords of older history")[1].split("Decisions, names")[0]
 
     editor = Editor(as_editor, medium)
     assert "CK-48213" in keywords(editor.page).split("Kept")[1]
