@@ -142,6 +142,11 @@ def test_a_request_opens_in_the_preview_and_is_copied_once(as_editor, team):
     assert "<b>Monday" not in page.text + as_editor.get(url("sets")).text
 
 
+def test_the_list_counts_requests_and_those_with_marks(as_editor):
+    upload(as_editor, [lookup(1), lookup(2, must_survive=[]), lookup(3)])
+    assert [(each.size, each.marked) for each in as_editor.get(url("sets")).context["sets"]] == [(3, 2)]
+
+
 def test_deleting_a_set_stops_its_work(as_editor, team, run_jobs):
     made = upload(as_editor, [lookup(1)])
     as_editor.post(url("compare", made.pk), {"profile": medium(team).pk})
