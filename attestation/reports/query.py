@@ -14,7 +14,7 @@ from budgetui.catalog.names import Kind
 NO_NAME = "(none)"
 MOST_TAGS = 5
 
-KINDS = {
+KINDS: dict[str, str] = {
     Kind.SUBSTITUTED: "Substituted",
     Kind.ALIAS: "Alias",
     Kind.SAME: "Same name",

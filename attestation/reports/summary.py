@@ -2,14 +2,17 @@
 
 from attestation.ledger.sums import Sums
 from attestation.reports.analysis.gap import Gap, GapCause, GapStep
-from attestation.reports.wording import counted, drift_rate, has_price
+from attestation.reports.wording import counted, drift_rate, has_price, lacks_usage
 from budgetui.figures import money, percent
 
 
 def cost_summary(name: str, sums: Sums, gap: Gap, *, is_open: bool = False) -> str:
     if not has_price(sums):
         return f"{name} has {counted(sums.calls)} and no price for any of them, so its cost is unknown."
-    cost = f"at least {money(sums.actual)}" if sums.incomplete else money(sums.actual)
+    if lacks_usage(sums):
+        return f"{name} has {counted(sums.calls)} and no usage for any of them, so its cost is unknown."
+    partial = sums.incomplete or sums.usage_unknown_calls
+    cost = f"at least {money(sums.actual)}" if partial else money(sums.actual)
     opening = f"{name} has cost {cost} so far" if is_open else f"{name} cost {cost}"
     if not gap.steps:
         return opening + _without_gap(sums)

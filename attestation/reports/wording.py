@@ -34,6 +34,11 @@ def has_price(sums: Sums) -> bool:
     return bool(sums.actual or sums.calls > sums.unpriced_calls or not sums.unpriced_models)
 
 
+def lacks_usage(sums: Sums) -> bool:
+    """True where a sum of $0 would only mean that its logs have no token counts."""
+    return not sums.actual and 0 < sums.calls == sums.usage_unknown_calls
+
+
 def cost_text(sums: Sums, figure: str = "actual") -> str:
     return money(getattr(sums, figure)) if has_price(sums) else "No price"
 

@@ -36,6 +36,7 @@ register.filter(calls_are_changing)
 register.filter(wording.counted)
 register.filter(wording.drift_rate)
 register.filter(wording.has_price)
+register.filter(wording.lacks_usage)
 
 
 @register.simple_tag(takes_context=True)

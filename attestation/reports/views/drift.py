@@ -18,9 +18,9 @@ from attestation.reports.charts.drift import drift_chart
 from attestation.reports.events import events_of
 from attestation.reports.forms import GateForm
 from attestation.reports.period import Period
-from attestation.reports.query import KINDS
 from attestation.reports.selection import Selection
 from attestation.reports.summary import drift_summary
+from budgetui.catalog.names import Kind
 from budgetui.figures import percent
 from budgetui.teams import audit
 from budgetui.teams.access import team_page, user_of
@@ -58,7 +58,7 @@ def _gate_context(page: Selection, verdict: Gate) -> dict[str, Any]:
     first, last = (time.astimezone(page.team.zone).date() for time in times)
     window = Selection(page.team, Filter(first=first, last=last), page.path)
     if not verdict.rule.strict:
-        window = window.but(kind="substituted")
+        window = window.but(kind=Kind.SUBSTITUTED)
     served = [
         (name, calls, f"{calls / verdict.drifted:.1%}", window.but(served=name).calls_url)
         for name, calls in verdict.served.items()
@@ -88,7 +88,7 @@ def _period_context(
         "events": events,
         "incidents": sum(event.warning == "Incident" for event in events),
         "drift_chart": drift_chart(period, rule, events),
-        "routes": {kind.value: [entry for entry in routes if entry.route.kind is kind] for kind in KINDS},
+        "routes": {kind.value: [entry for entry in routes if entry.route.kind is kind] for kind in Kind},
         "tags": by_tag(request, page, period.selection, by_drift=True),
     }
 

@@ -93,7 +93,7 @@ def render_month(request: HttpRequest, team: Team, month: Month, note_form: Note
     return render(request, "reports/month.html", context)
 
 
-def _neighbours(period: Period, span: tuple[date, date] | None) -> dict[str, Link]:
+def _neighbours(period: Period, span: tuple[date, date] | None) -> dict[str, Any]:
     month, page = Month.of(period.first), period.page
     others = {"previous": month.previous, "next": month.next}
     return {

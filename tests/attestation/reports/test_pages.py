@@ -85,6 +85,15 @@ def test_a_month_of_unpriced_calls_never_costs_nothing(team, as_viewer):
         assert "$0.00" not in words(as_viewer.get(path)), path
 
 
+def test_calls_with_no_usage_are_not_said_to_be_free(team, as_viewer):
+    ingest(team, on(11, 10, inputTokens=None, outputTokens=None))
+    assert "no usage for any of them, so its cost is unknown" in words(as_viewer.get(NOVEMBER))
+    assert "$" not in words(as_viewer.get(CALLS))
+    assert "What this call cost is unknown" in words(as_viewer.get(f"{CALLS}{Call.objects.get().pk}/"))
+    ingest(team, on(11, 10))
+    assert "November cost at least $0.75" in words(as_viewer.get(NOVEMBER))
+
+
 def test_a_log_with_one_name_is_never_shown_as_free_of_drift(team, as_viewer):
     ingest(team, on(11, 10, 3, requestedModel=None))
     for path in (OVERVIEW, DRIFT, NOVEMBER):
