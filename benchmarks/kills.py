@@ -23,7 +23,7 @@ def summary(storm: Storm) -> str:
 @click.option("--kills", default=200, help="How many must find a job running.")
 @click.option("--seed", default=0)
 @click.option("--lease", default=3.0, help="BUDGETUI_LEASE_SECONDS. The server's own default is 30.")
-@click.option("--kills-a-job", default=5, help="After this many a job is left to finish.")
+@click.option("--kills-a-job", default=8, help="After this many a job is left to finish.")
 def main(kills: int, seed: int, lease: float, kills_a_job: int) -> None:
     with (
         TemporaryDirectory() as folder,

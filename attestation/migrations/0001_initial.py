@@ -183,7 +183,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Call",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
                 ("fingerprint", models.BigIntegerField()),
                 ("at", models.BigIntegerField(help_text="Microseconds since 1970, in UTC.")),
                 (

@@ -14,8 +14,9 @@ class Call(TeamOwned):
     """One call, or one model's running total in a session. Every index here is paid for by each line
     of every log, and so would be a checked foreign key."""
 
-    # A team's calls are numbered in a row, which lets a bitmap say which of them an upload holds.
-    id = models.BigIntegerField(primary_key=True)
+    # The writer numbers a team's calls in a row, which lets a bitmap say which of them an upload holds.
+    # Only an auto field is SQLite's row id; any other key would be one more index.
+    id = models.BigAutoField(primary_key=True)
     team = models.ForeignKey(Team, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
     fingerprint = models.BigIntegerField()
     at = models.BigIntegerField(help_text="Microseconds since 1970, in UTC.")

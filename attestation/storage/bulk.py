@@ -13,13 +13,15 @@ Row = Sequence[Any]
 
 _ROWS_A_STATEMENT = 200
 _SQLITE_CACHE_KIB = 64 * 1024
+_SQLITE_LOG_PAGES = 15_000
 
 
 def enlarge_cache() -> None:
-    """Identities fall all over their index, so SQLite's default 2 MB would write each page many times."""
+    """Identities fall all over their index, so with its defaults SQLite would write each page many times."""
     if connection.vendor == "sqlite":
         with connection.cursor() as cursor:
             cursor.execute(f"PRAGMA cache_size = -{_SQLITE_CACHE_KIB}")
+            cursor.execute(f"PRAGMA wal_autocheckpoint = {_SQLITE_LOG_PAGES}")
 
 
 def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Row]) -> None:

@@ -19,7 +19,6 @@ from attestation.storage.totals import add_to_totals
 from budgetui.teams.models import Team
 
 _NUMBERS_A_TEAM = 1 << 36
-_COLUMNS = ("id", "team_id", "fingerprint", "at", "shape_id", "session", "record", "sources")
 
 
 class Writer:
@@ -49,7 +48,7 @@ class Change:
         self._tally = writer.tally()
         self._removed: list[Entry] = []
         self._revised: list[tuple[Entry, Record]] = []
-        self._rows: list[tuple[list[Shape], list[Iterable[object]]]] = []
+        self._rows: list[tuple[list[Shape], dict[str, Iterable[object]]]] = []
         self._sessions: set[str] = set()
 
     def create(self, calls: list[Record], fingerprints: Sequence[int]) -> range:
@@ -95,15 +94,16 @@ class Change:
     ) -> None:
         sessions = {name: fingerprint(name) for name in {call.session for call in calls} if name}
         self._sessions.update(sessions)
-        columns: list[Iterable[object]] = [
-            pks,
-            repeat(self._writer.team.pk),
-            fingerprints,
-            [call.at for call in calls],
-            [sessions.get(call.session or "") for call in calls] if sessions else repeat(None),
-            list(map(bytes.decode, map(encode, calls))),
-            sources,
-        ]
+        columns: dict[str, Iterable[object]] = {
+            "id": pks,
+            "team_id": repeat(self._writer.team.pk),
+            "fingerprint": fingerprints,
+            "at": [call.at for call in calls],
+            "record": list(map(bytes.decode, map(encode, calls))),
+            "sources": sources,
+        }
+        if sessions:  # Python's SQLite driver is slow to pass a NULL.
+            columns["session"] = [sessions.get(call.session or "") for call in calls]
         self._rows.append((self._tally.add(calls), columns))
 
     def _write_rows(self) -> None:
@@ -113,7 +113,7 @@ class Change:
             Call.objects.filter(pk__in=pks[start : start + 10_000]).delete()
         for shapes, columns in self._rows:
             numbers = map(self._writer.shapes.numbers.__getitem__, shapes)
-            bulk.insert(Call, _COLUMNS, zip(*columns[:4], numbers, *columns[4:], strict=False))
+            bulk.insert(Call, ("shape_id", *columns), zip(numbers, *columns.values(), strict=False))
 
     def _settle_sessions(self) -> None:
         """Work out again what the results of the sessions that were touched add to their calls."""

@@ -19,6 +19,7 @@ def _status(process: Path) -> list[str]:
 
 def cpu_seconds(site: Site) -> float:
     """Of the web server, the worker and, on this host, PostgreSQL's processes for this database."""
+    assert site.process
     ticks = 0
     for process in _PROC.glob("[0-9]*"):
         status = _status(process)

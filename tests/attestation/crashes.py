@@ -23,7 +23,7 @@ KINDS = ("ingest", "reprice", "rebuild", "delete")
 ZONES = ("Asia/Tokyo", "America/Chicago")
 _JOBS = (
     "SELECT id, kind, lease, state FROM jobs_job "
-    "WHERE lane = 'calls' AND state IN ('queued', 'running') ORDER BY id LIMIT 1"
+    "WHERE substr(kind, 1, 12) = 'attestation.' AND state IN ('queued', 'running') ORDER BY id LIMIT 1"
 )
 
 
@@ -111,7 +111,7 @@ class Storm:
         if query(_JOBS) != [job]:
             self._delays[kind] *= 0.5
             return None
-        self._delays[kind] *= 1.15
+        self._delays[kind] *= 1.4
         if victim == "worker":
             os.kill(worker, signal.SIGKILL)
         else:
