@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from budgetui.jobs.sweep import worker_is_alive
 from budgetui.teams.access import membership_of
@@ -44,16 +44,9 @@ class Link:
     current: bool = False
 
 
-def _url(name: str, team: Team) -> str:
-    try:
-        return reverse(name, args=[team.slug])
-    except NoReverseMatch:
-        return "#"
-
-
 def _menu(team: Team, path: str) -> list[Link]:
     links = [
-        Link(section, label, _url(name, team))
+        Link(section, label, reverse(name, args=[team.slug]))
         for section, pages in MENU.items()
         for name, label in pages.items()
     ]

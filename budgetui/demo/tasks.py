@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 
 from budgetui.jobs.running import Run, job
@@ -10,7 +9,6 @@ from budgetui.teams.models import Team, User
 
 # Later ones build on earlier ones.
 APPS = (
-    "attestation.prices",
     "attestation.reports",
     "attestation.bills",
     "attestation.alerts",
@@ -22,8 +20,7 @@ APPS = (
 
 def _each(run: Run, apps: Sequence[str], act: Callable[[ModuleType], None]) -> None:
     for finished, app in enumerate(apps, 1):
-        if find_spec(f"{app}.demo"):
-            act(import_module(f"{app}.demo"))
+        act(import_module(f"{app}.demo"))
         run.report(done=finished, total=len(apps))
 
 
