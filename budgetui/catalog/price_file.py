@@ -123,13 +123,14 @@ def _term(row: Row) -> Term:
     }
     if kind == "discount":
         return Discount(percent=_percent(row), **shared)
+    shared |= {name: row.number(name) for name in OWN_CHARGES[2:] if row.text(name)}
     return OwnRate(
         model=row.filled("model"),
         service=row.text("service").lower() or STANDARD,
         above_tokens=row.whole("above_tokens") if row.text("above_tokens") else 0,
         input=row.number("input"),
         output=row.number("output"),
-        **shared | {name: row.number(name) for name in OWN_CHARGES[2:] if row.text(name)},
+        **shared,
     )
 
 
