@@ -14,7 +14,7 @@ def rows():
 
 
 def test_removing_the_demo_leaves_the_teams_own_data_and_nothing_else(team, as_owner, api, run_jobs):
-    ingest(team, [line(tags={"project": "mine"})])
+    ingest(team, [line(requestedModel="gpt-4o", servedModel="gpt-4o", tags={"project": "mine"})])
     before = rows(), api.get("/api/v1/report").json()
     for _ in range(2):
         as_owner.post("/t/acme/demo/load/")
