@@ -13,7 +13,7 @@ from ninja.errors import HttpError
 from attestation.alerts.budgets import Standing, standing, standings
 from attestation.alerts.changes import delete_budget, save_budget
 from attestation.alerts.forms import BudgetForm
-from attestation.alerts.models import Alert, Budget
+from attestation.alerts.models import Alert, AlertKind, Budget
 from attestation.ledger.money import as_text
 from attestation.schemas import Money, answers
 from budgetui.teams.keys import key_of, read_key, team_of, write_key
@@ -50,7 +50,7 @@ class BudgetState(Schema):
 
 class AlertState(Schema):
     id: int
-    kind: Alert.Kind
+    kind: AlertKind
     title: str
     detail: str
     url: str

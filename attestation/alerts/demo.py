@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from attestation.alerts.budgets import standing
 from attestation.alerts.checking import check
-from attestation.alerts.models import Alert, Budget
+from attestation.alerts.models import Alert, AlertKind, Budget
 from attestation.alerts.states import GATE_TITLES
 from attestation.ledger.gate import Gate, GateRule
 from attestation.ledger.routes import Route
@@ -74,7 +74,7 @@ def _past_breaches(team: Team) -> Iterator[Alert]:
 
 
 def _gate_alert(team: Team, gate: Gate, at: datetime) -> Alert:
-    kind = Alert.Kind.GATE_RECOVERED if gate.ok else Alert.Kind.GATE_BREACHED
+    kind = AlertKind.GATE_RECOVERED if gate.ok else AlertKind.GATE_BREACHED
     words = {
         "title": GATE_TITLES[kind],
         "detail": gate.message,

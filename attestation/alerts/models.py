@@ -45,20 +45,21 @@ class Watch(TeamOwned):
         constraints = [models.UniqueConstraint(fields=["team"], name="one_watch_a_team")]
 
 
+class AlertKind(models.TextChoices):
+    GATE_BREACHED = "gate_breached"
+    GATE_RECOVERED = "gate_recovered"
+    BUDGET_FORECAST = "budget_forecast"
+    BUDGET_80 = "budget_80"
+    BUDGET_100 = "budget_100"
+    UNPRICED_MODEL = "unpriced_model"
+    LOGS_STOPPED = "logs_stopped"
+    LOGS_RESUMED = "logs_resumed"
+
+
 class Alert(TeamOwned):
     """A state that began. While it lasts the alert is open, and the same state raises no other."""
 
-    class Kind(models.TextChoices):
-        GATE_BREACHED = "gate_breached"
-        GATE_RECOVERED = "gate_recovered"
-        BUDGET_FORECAST = "budget_forecast"
-        BUDGET_80 = "budget_80"
-        BUDGET_100 = "budget_100"
-        UNPRICED_MODEL = "unpriced_model"
-        LOGS_STOPPED = "logs_stopped"
-        LOGS_RESUMED = "logs_resumed"
-
-    kind = models.CharField(max_length=30, choices=Kind)
+    kind = models.CharField(max_length=30, choices=AlertKind)
     subject = models.CharField(max_length=100, blank=True)
     title = models.TextField()
     detail = models.TextField()
@@ -82,9 +83,9 @@ class Alert(TeamOwned):
 
     @property
     def level(self) -> str:
-        if self.kind in (self.Kind.GATE_RECOVERED, self.Kind.LOGS_RESUMED):
+        if self.kind in (AlertKind.GATE_RECOVERED, AlertKind.LOGS_RESUMED):
             return "ok"
-        return "bad" if self.kind in (self.Kind.GATE_BREACHED, self.Kind.BUDGET_100) else "warn"
+        return "bad" if self.kind in (AlertKind.GATE_BREACHED, AlertKind.BUDGET_100) else "warn"
 
 
 class Channel(TeamOwned):

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.text import get_text_list
 
 from attestation.alerts.budgets import Standing, standings
-from attestation.alerts.models import Alert, Watch
+from attestation.alerts.models import Alert, AlertKind, Watch
 from attestation.ledger.times import moment
 from attestation.queries.calls import newest_call_time
 from attestation.queries.gate import gate
@@ -17,14 +17,12 @@ from attestation.queries.totals import totals
 from budgetui.figures import money
 from budgetui.teams.models import Team
 
-Kind = Alert.Kind
-
 # What calls older than this show is history: it is put in the pages, and nobody is told.
 RECENT = timedelta(days=7)
 OLD = "old"
 GATE_TITLES = {
-    Kind.GATE_BREACHED: "The drift gate is breached",
-    Kind.GATE_RECOVERED: "The drift gate passes again",
+    AlertKind.GATE_BREACHED: "The drift gate is breached",
+    AlertKind.GATE_RECOVERED: "The drift gate passes again",
 }
 _NAMES_SHOWN = 5
 
@@ -46,13 +44,16 @@ class Survey:
 
     def recovery(self, ended: Alert) -> Alert | None:
         """The good news when a state ends, where there is any."""
-        if ended.kind == Kind.GATE_BREACHED and self.gate.ok and self.gate.calls:
+        if ended.kind == AlertKind.GATE_BREACHED and self.gate.ok and self.gate.calls:
             return self._alert(
-                Kind.GATE_RECOVERED, GATE_TITLES[Kind.GATE_RECOVERED], self.gate.message, "reports:drift"
+                AlertKind.GATE_RECOVERED,
+                GATE_TITLES[AlertKind.GATE_RECOVERED],
+                self.gate.message,
+                "reports:drift",
             )
-        if ended.kind == Kind.LOGS_STOPPED and self.heard_at:
+        if ended.kind == AlertKind.LOGS_STOPPED and self.heard_at:
             return self._alert(
-                Kind.LOGS_RESUMED, "Logs are arriving again", self._newest_call(), "uploads:list"
+                AlertKind.LOGS_RESUMED, "Logs are arriving again", self._newest_call(), "uploads:list"
             )
         return None
 
@@ -61,9 +62,11 @@ class Survey:
             return
         served = [f"{model} ({calls:,})" for model, calls in self.gate.served.items()]
         detail = f"{self.gate.message} They were answered by {_listed(served)}."
-        alert = self._alert(Kind.GATE_BREACHED, GATE_TITLES[Kind.GATE_BREACHED], detail, "reports:drift")
+        alert = self._alert(
+            AlertKind.GATE_BREACHED, GATE_TITLES[AlertKind.GATE_BREACHED], detail, "reports:drift"
+        )
         newest = moment(self.gate.last_at)
-        if self.now - newest > RECENT and (Kind.GATE_BREACHED, "") not in self.open:
+        if self.now - newest > RECENT and (AlertKind.GATE_BREACHED, "") not in self.open:
             alert.subject, alert.quiet = OLD, True
             alert.detail += f" The newest is from {self._when(newest)}."
         yield alert
@@ -72,7 +75,7 @@ class Survey:
         budget, forecast = standing.budget, standing.forecast
         subject = f"{budget.pk} {standing.month}"
         # Easing from a state that was worse is no news.
-        eased = (Kind.BUDGET_100, subject) in self.open
+        eased = (AlertKind.BUDGET_100, subject) in self.open
         detail = f"{money(standing.spent)} of {money(budget.amount)} is spent in {standing.month.name}."
         if forecast:
             likely = f"{money(forecast.low)} to {money(forecast.high)}"
@@ -80,30 +83,34 @@ class Survey:
         if standing.sums.incomplete:
             detail += " Calls without a price are left out."
 
-        def alert(kind: Kind, news: str, *, quiet: bool = False) -> Alert:
+        def alert(kind: AlertKind, news: str, *, quiet: bool = False) -> Alert:
             made = self._alert(kind, f"The budget “{budget}” {news}", detail, "alerts:budgets")
             made.subject, made.demo, made.quiet = subject, budget.demo, quiet or budget.demo
             return made
 
         if standing.is_spent:
-            yield alert(Kind.BUDGET_100, "is used up")
+            yield alert(AlertKind.BUDGET_100, "is used up")
             return
         if standing.is_nearly_spent:
-            yield alert(Kind.BUDGET_80, "has passed 80%", quiet=eased)
+            yield alert(AlertKind.BUDGET_80, "has passed 80%", quiet=eased)
         # A forecast wavers, so its alert stays until the whole range is back inside the budget.
-        doubtful = (Kind.BUDGET_FORECAST, subject) in self.open and (
+        doubtful = (AlertKind.BUDGET_FORECAST, subject) in self.open and (
             not forecast or forecast.high > budget.amount
         )
         if standing.will_be_spent or doubtful:
-            told_with_80 = standing.is_nearly_spent and (Kind.BUDGET_80, subject) not in self.open
-            yield alert(Kind.BUDGET_FORECAST, "is forecast to run out", quiet=eased or told_with_80)
+            told_with_80 = standing.is_nearly_spent and (AlertKind.BUDGET_80, subject) not in self.open
+            yield alert(AlertKind.BUDGET_FORECAST, "is forecast to run out", quiet=eased or told_with_80)
 
     def _unpriced(self) -> Iterator[Alert]:
         """Models that appear together share an alert, which stays open until all have a price."""
         rows = [(row.unpriced_model, row.utc_day) for row in totals(self.team) if row.unpriced_model]
         untold = {model for model, _ in rows}
         for (kind, subject), told in self.open.items():
-            if kind == Kind.UNPRICED_MODEL and subject != OLD and (still := untold & set(told.model_names)):
+            if (
+                kind == AlertKind.UNPRICED_MODEL
+                and subject != OLD
+                and (still := untold & set(told.model_names))
+            ):
                 untold -= still
                 yield self._unpriced_alert(subject, still)
         if recent := untold & {model for model, day in rows if day >= (self.now - RECENT).date()}:
@@ -117,14 +124,14 @@ class Survey:
             f"{_listed(names)} has no price" if len(names) == 1 else f"{len(names):,} models have no price"
         )
         detail = f"Calls to {_listed(names)} are left out of every sum until a price is added."
-        alert = self._alert(Kind.UNPRICED_MODEL, title, detail, "prices:list")
+        alert = self._alert(AlertKind.UNPRICED_MODEL, title, detail, "prices:list")
         alert.subject, alert.model_names, alert.quiet = subject, names, subject == OLD
         return alert
 
     def _silence(self) -> Iterator[Alert]:
         if self.heard_at and self.now - self.heard_at > self.silence:
             yield self._alert(
-                Kind.LOGS_STOPPED, "Logs have stopped arriving", self._newest_call(), "uploads:list"
+                AlertKind.LOGS_STOPPED, "Logs have stopped arriving", self._newest_call(), "uploads:list"
             )
 
     def _heard_at(self, before: datetime | None) -> datetime | None:
@@ -142,7 +149,7 @@ class Survey:
         local = time.astimezone(self.team.zone)
         return f"{local.day} {local:%b %Y, %H:%M %Z}"
 
-    def _alert(self, kind: Kind, title: str, detail: str, page: str) -> Alert:
+    def _alert(self, kind: AlertKind, title: str, detail: str, page: str) -> Alert:
         path = reverse(page, args=[self.team.slug])
         return Alert(team=self.team, kind=kind, title=title, detail=detail, path=path, raised_at=self.now)
 
