@@ -1,5 +1,6 @@
 """Every kind of page, empty and with the demo, checked with axe-core and at a phone's width."""
 
+import re
 from urllib.parse import urlsplit
 
 import pytest
@@ -8,6 +9,7 @@ from axe_playwright_python.sync_playwright import Axe
 from tests.whole.crawling import crawl, route_of
 
 PHONE, DESK = {"width": 390, "height": 844}, {"width": 1280, "height": 900}
+AMOUNT = re.compile(r"^\W*\$[\d,.]+\s*$")
 
 
 def whole_pages(page):
@@ -32,6 +34,9 @@ def faults_of(page, address):
             yield address, violation["id"], violation["nodes"][0]["html"][:200]
     if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
         yield address, "scrolls sideways"
+    for amount in page.locator(".figures dt + dd", has_text=AMOUNT).all():
+        if amount.evaluate("dd => dd.clientHeight > 1.5 * parseFloat(getComputedStyle(dd).lineHeight)"):
+            yield address, "an amount is broken over lines", amount.inner_text()
 
 
 @pytest.mark.parametrize(
