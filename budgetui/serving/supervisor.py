@@ -45,6 +45,8 @@ def web_server(listener: socket.socket, processes: int) -> Service:
         "--preload",
         "--graceful-timeout=3",
         "--timeout=120",
+        # Longer than clients and proxies keep an idle connection, or a request can meet it as it closes.
+        "--keep-alive=75",
         "--log-level=warning",
         "--no-control-socket",
     )
