@@ -2,7 +2,7 @@
 
 Outside the Latin script, Claude's tokens a character vary little between the languages of one script, or
 between generations. In Latin text they follow tiktoken's count, corrected for the kinds of character that
-the two treat differently. docs/benchmarks/allocation.md says where the weights come from.
+the two treat differently. docs/benchmarks/allocation.md says how close it comes.
 """
 
 import math
