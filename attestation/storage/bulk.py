@@ -24,6 +24,13 @@ def enlarge_cache() -> None:
             cursor.execute(f"PRAGMA wal_autocheckpoint = {_SQLITE_LOG_PAGES}")
 
 
+def refresh_statistics(model: type[Model]) -> None:
+    """Until autovacuum comes round, PostgreSQL would sort all of a team's new rows to find the newest few."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(f"ANALYZE (SKIP_LOCKED) {model._meta.db_table}")
+
+
 def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Row]) -> None:
     if connection.vendor == "sqlite":
         _insert_values(_into(model, columns), len(columns), rows, "")

@@ -5,12 +5,15 @@ from typing import IO
 
 import msgspec
 
-from attestation.models import Occurrence, Upload
+from attestation.models import Call, Occurrence, Upload
 from attestation.readers import Batch, UnreadableLog, read_log
+from attestation.storage import bulk
 from attestation.storage.changes import Writer
 from attestation.storage.intake import Intake
 from budgetui.jobs.running import Run
 from budgetui.limits import LimitExceeded
+
+MANY_CALLS = 10_000
 
 
 def read_upload(run: Run, writer: Writer, upload: Upload, file: IO[bytes], *, progress: bool = True) -> None:
@@ -31,6 +34,8 @@ def read_upload(run: Run, writer: Writer, upload: Upload, file: IO[bytes], *, pr
                 _note(upload, batch)
     except (UnreadableLog, LimitExceeded) as refusal:
         error = str(refusal)
+    if upload.added >= MANY_CALLS:
+        bulk.refresh_statistics(Call)
     with run.step():
         close(upload, error)
 
