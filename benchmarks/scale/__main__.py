@@ -10,6 +10,7 @@ from decimal import Decimal
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import click
@@ -45,11 +46,31 @@ def read(site: Site, log: Path, count: int) -> float:
     return max(peak, usage.worker_peak_megabytes(site))
 
 
+def timed_read(site: Site, log: Path, count: int) -> tuple[float, float, float]:
+    """The elapsed and the CPU seconds, and the worker's peak memory."""
+    cpu, started = usage.cpu_seconds(site), time.perf_counter()
+    peak = read(site, log, count)
+    return time.perf_counter() - started, usage.cpu_seconds(site) - cpu, peak
+
+
 def fill(site: Site, count: int) -> logs.Company:
     company = logs.Company(count)
-    lines = company.lines()
-    for done in range(0, count, LINES_A_FILE):
-        read(site, log_for(site, islice(lines, LINES_A_FILE)), min(LINES_A_FILE, count - done))
+    read(site, log_for(site, company.lines()), count)
+    return company
+
+
+def upload_in_tenths(site: Site, count: int) -> logs.Company:
+    """Upload every call, and print how the pace changes as the install fills."""
+    company = logs.Company(count)
+    lines, size = company.lines(), min(LINES_A_FILE, count // 10)
+    click.echo("| Calls held | Seconds a million | CPU seconds | The worker's peak, MB | Database, GB |")
+    for held in range(count // 10, count + 1, count // 10):
+        files = [
+            timed_read(site, log_for(site, islice(lines, size)), size) for _ in range(count // 10 // size)
+        ]
+        elapsed, cpu, peaks = zip(*files, strict=True)
+        pace = " | ".join(f"{fmean(each) * 1e6 / size:.1f}" for each in (elapsed, cpu))
+        click.echo(f"| {held:,} | {pace} | {max(peaks):.0f} | {usage.database_bytes(site) / 1e9:.1f} |")
     return company
 
 
@@ -97,9 +118,8 @@ def measure_growth(lines: int, load: Callable[[Site, int], logs.Company] = draw)
         company = load(large, many)
         elapsed, size = time.perf_counter() - started, usage.database_bytes(large) / many
         click.echo(f"{many:,} calls, stored in {elapsed:.0f} s, at {size:.0f} bytes a call")
-        if load is fill:
-            click.echo(f"  the worker's own peak memory: {usage.worker_peak_megabytes(large):.0f} MB")
         time_pages(large)
+        click.echo(f"The largest web process's peak memory: {usage.web_peak_megabytes(large):.0f} MB")
         check_latecomer(large, company.latecomers_cost)
 
 
@@ -151,7 +171,7 @@ def compare(title: str, times: dict[str, tuple[float, float]]) -> None:
 MEASURES: dict[str, Callable[[int], None]] = {
     "ingest": measure_ingest,
     "growth": measure_growth,
-    "growth-by-upload": partial(measure_growth, load=fill),
+    "growth-by-upload": partial(measure_growth, load=upload_in_tenths),
     "crowd": measure_crowd,
 }
 

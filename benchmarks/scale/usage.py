@@ -30,22 +30,35 @@ def cpu_seconds(site: Site) -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
+def _processes(site: Site) -> list[Path]:
+    assert site.process
+    return [each for each in _PROC.glob("[0-9]*") if _status(each)[_SESSION:][:1] == [str(site.process.pid)]]
+
+
+def _peak_megabytes(process: Path) -> float:
+    with suppress(OSError):
+        return sum(map(int, re.findall(r"VmHWM:\s+(\d+)", (process / "status").read_text()))) * 1024 / 1e6
+    return 0
+
+
 def megabytes(site: Site) -> float:
     """What the server's processes hold now. A page that several of them share counts once."""
-    assert site.process
-    own = [each for each in _PROC.glob("[0-9]*") if _status(each)[_SESSION:][:1] == [str(site.process.pid)]]
-    sizes = (re.findall(r"Pss:\s+(\d+)", (each / "smaps_rollup").read_text())[0] for each in own)
+    sizes = (re.findall(r"Pss:\s+(\d+)", (each / "smaps_rollup").read_text())[0] for each in _processes(site))
     return sum(map(int, sizes)) * 1024 / 1e6
+
+
+def _of_worker(site: Site) -> list[Path]:
+    worker = str(site.worker_pid())
+    return [each for each in _processes(site) if worker in (each.name, *_status(each)[_PARENT:][:1])]
 
 
 def worker_peak_megabytes(site: Site) -> float:
     """The worker's own peak so far, plus that of the process which is now reading a file for it."""
-    worker, kibibytes = str(site.worker_pid()), 0
-    for process in _PROC.glob("[0-9]*"):
-        if worker in (process.name, *_status(process)[_PARENT:][:1]):
-            with suppress(OSError):
-                kibibytes += sum(map(int, re.findall(r"VmHWM:\s+(\d+)", (process / "status").read_text())))
-    return kibibytes * 1024 / 1e6
+    return sum(map(_peak_megabytes, _of_worker(site)))
+
+
+def web_peak_megabytes(site: Site) -> float:
+    return max(map(_peak_megabytes, set(_processes(site)) - set(_of_worker(site))))
 
 
 def database_bytes(site: Site) -> int:
