@@ -2,7 +2,7 @@
 
 It plays the profile's rule for cuts on those sizes. What they cannot show, such as how much text repeats and
 how often the agent must read again, is given a poor and a good value, which make the ends of a range.
-`docs/benchmarks/estimate.md` compares it with full replays.
+`docs/benchmarks/prompts.md` compares it with full replays.
 """
 
 from collections.abc import Sequence

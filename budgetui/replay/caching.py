@@ -53,7 +53,7 @@ class CacheRules:
 
 
 def rules_for(model: str) -> CacheRules:
-    """`docs/replay.md` has these as a table."""
+    """`docs/replay.md` summarises these."""
     name = parse(model)
     if name.maker == "anthropic":
         minimum = next((n for known, n in _CLAUDE_MINIMUM.items() if re.search(known, name.model)), 1024)
