@@ -25,7 +25,8 @@ from budgetui.ledger.filters import UNBOUNDED, with_usage
 from budgetui.ledger.record import Usage
 from budgetui.ledger.sums import rows_by
 
-# Tokens for one of OpenAI's, on English and code. `docs/savings.md` gives the sources.
+# Tokens for one of OpenAI's, on English and code. The first is the allocator's estimate for prose and for
+# Python source. Anthropic's guide to token counting gives 30% more for the second.
 TOKENIZER_SIZES = {tokenizers.CLAUDE_3: Decimal("1.2"), tokenizers.CLAUDE_4_7: Decimal("1.56")}
 # Sound and pictures do not go through the tokenizer.
 _TEXT_UNITS = [u.name for u in UNITS if u.side != "fee" and not u.name.endswith(("_audio", "_image"))]
