@@ -23,7 +23,8 @@ FILES = {
     "Blank lines": (b"", b"\n", "blank lines"),
     "Lines that are not JSON": (b"", b"junk\n", "No usable line"),
     "A call, then blank lines": (CALL, b"\n", "blank lines"),
-    "A call, then zeros": (CALL, b"\0", "BUDGETUI_MAX_UNPACKED_BYTES"),
+    "A call, then zeros": (CALL, b"\0", "NULs"),
+    "A call, then an endless word": (CALL, b"x", "BUDGETUI_MAX_UNPACKED_BYTES"),
 }
 # Reaching the default would mean unpacking 32 GiB.
 SETTINGS = {"BUDGETUI_MAX_UNPACKED_BYTES": str(1024 * MIB)}

@@ -13,12 +13,13 @@ from budgetui.phrases import sentence
 from budgetui.readers.problems import UnreadableLog, past_limit
 
 GZIP_MARK = b"\x1f\x8b"
-# Blank lines pack a thousandfold, so a small file can hold minutes of them.
+# Blank lines and NULs pack a thousandfold, so a small file can hold minutes of them.
 MOST_BLANK_BYTES = 32 * 1024**2
+_BLANK_BYTES = b"\n\0 \r\t\v\f"
 
 _BLANK = sentence(
     "log.blank",
-    "Reading stopped after %(most)s bytes of nothing but blank lines. Remove them, and try again.",
+    "Reading stopped after %(most)s bytes of nothing but blank lines or NULs. Remove them, and try again.",
 )
 
 
@@ -57,6 +58,7 @@ class Unpacked:
             stream = io.BufferedReader(self._bytes)
         self._stream = stream
         self._blank = 0
+        self._begun = False
         # Only a byte-order mark may decide: a crash or a rotation leaves NULs in UTF-8 logs too.
         encoding = json.detect_encoding(stream.peek().replace(b"\0", b" "))
         # A bad byte in a prompt must not cost the call; in a name or a tag it is rejected later.
@@ -70,7 +72,9 @@ class Unpacked:
     def read(self, size: int, most_more: int) -> bytes:
         """That many bytes and, if it is near enough, on to the end of the line."""
         data = self._stream.read(size) + self._stream.readline(most_more)
-        self._blank = self._blank + len(data) if data.isspace() and data.endswith((b"\n", b"\r")) else 0
+        # Rotation by truncating leaves NULs at the start of a log, as many as the old log had bytes.
+        self._begun = self._begun or bool(data.lstrip(b"\0"))
+        self._blank = self._blank + len(data) if self._begun and not data.lstrip(_BLANK_BYTES) else 0
         if self._blank > MOST_BLANK_BYTES:
             raise UnreadableLog(_BLANK(most=MOST_BLANK_BYTES))
         return data

@@ -81,9 +81,15 @@ def test_eight_gigabytes_of_nonsense_under_a_cap_on_memory_and_time(tmp_path, st
     assert said in done.stderr
 
 
-@pytest.mark.parametrize("start", ["", jsonl(attested(1))])
-def test_endless_blank_lines_are_refused_long_before_their_end(start):
-    packed = io.BytesIO(gzip.compress(start.encode()) + gzip.compress(b"\n" * 1024**2) * 33 * 1024)
-    with pytest.raises(UnreadableLog, match="nothing but blank lines"):
+@pytest.mark.parametrize(
+    ("start", "blank"), [("", b"\n"), *((jsonl(attested(1)), blank) for blank in (b"\n", b"\0", b" "))]
+)
+def test_endless_blanks_are_refused_long_before_their_end(start, blank):
+    packed = io.BytesIO(gzip.compress(start.encode()) + gzip.compress(blank * MIB) * 33 * 1024)
+    with pytest.raises(UnreadableLog, match="nothing but blank lines or NULs"):
         list(read_log(packed))
-    assert packed.tell() < 1024**2
+    assert packed.tell() < MIB
+
+
+def test_a_log_that_was_rotated_by_truncating_is_read_past_its_nuls():
+    assert len(Read(gzip.compress(bytes(40 * MIB) + jsonl("", attested(1)).encode(), 1)).records) == 1
