@@ -121,9 +121,11 @@ class PriceBook:
         """Unless the model is priced by the clock, all its rates are constant between these days."""
         meant, days = self.resolve(model), set[date]()
         if entry := self._listing(meant, provider or ""):
-            days = list_rates.change_days(entry) | supplement.change_days(meant, entry.provider)
-            moved = supplement.fitting(supplement.MOVED_NAMES, meant, entry.provider, date.max)
-            days |= self.change_days(moved.other, provider) if moved else set()
+            seller = _seller_of(meant, provider or "", entry)
+            days = list_rates.change_days(entry) | supplement.change_days(meant, seller)
+            moved = supplement.fitting(supplement.MOVED_NAMES, meant, seller, date.max)
+            if moved and (other := self._listing(moved.other, seller)):
+                days |= list_rates.change_days(other)
         for term in (*(rate for _, rate in self._own_for(model)), *self._discounts):
             days.add(term.first_day or date.min)
             if term.last_day and term.last_day < date.max:
@@ -176,9 +178,7 @@ class PriceBook:
     def _look_up(self, model: str, day: date, rate_class: RateClass, provider: str) -> Rates | None:
         meant = self.resolve(model)
         entry = self._listing(meant, provider)
-        seller = provider_of(meant, provider)
-        if entry and not (entry.assumed and seller):
-            seller = entry.seller
+        seller = _seller_of(meant, provider, entry)
         biller = marketplace_of(meant, provider) or seller
         own = self._own_rate(model, day, rate_class, {"", seller, biller, provider_id(provider)})
         try:
@@ -213,6 +213,11 @@ class PriceBook:
             quote = list_quote(other, seller, day, rate_class)
             return quote and quote.as_moved(name, moved.source)
         return list_quote(entry, seller, day, rate_class)
+
+
+def _seller_of(model: str, provider: str, entry: listing.Listing | None) -> str:
+    seller = provider_of(model, provider)
+    return entry.seller if entry and not (entry.assumed and seller) else seller
 
 
 def _closeness(rate: OwnRate, name: str, meant: str) -> int:

@@ -147,6 +147,7 @@ class Pricing:
         self.book = book
         self.route = lru_cache(maxsize=16384)(lambda requested, served: Route.of(requested, served, book))
         self._terms = lru_cache(maxsize=65536)(self._look_up)
+        self._quoted = lru_cache(maxsize=65536)(self._quote)
         self.change_days = lru_cache(maxsize=65536)(self._change_days)
         self.provider = lru_cache(maxsize=65536)(self._provider)
 
@@ -200,7 +201,9 @@ class Pricing:
         # An advisor runs at its own speed, whatever the executor's.
         fast = shape.fast and shape.part != "advisor"
         rate_class = RateClass(service, fast, is_regional(shape.region), tier, clock)
-        return self.route(shape.requested, shape.served), rate_class, self._quote(shape, day, rate_class)
+        if (changes := self.change_days(shape)) is not None:  # The days between two share one quote.
+            day = max((change for change in changes if change <= day), default=date.min)
+        return self.route(shape.requested, shape.served), rate_class, self._quoted(shape, day, rate_class)
 
     def _quote(self, shape: Shape, day: date, rate_class: RateClass) -> _Quote:
         if shape.unbilled and shape.part == "call":
