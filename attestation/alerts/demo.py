@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Context, Decimal
 
+from django.utils import timezone
 from django.utils.translation import gettext
 
 from attestation.alerts.budgets import status_of
 from attestation.alerts.checking import check
 from attestation.alerts.models import Alert, AlertKind, Budget
-from attestation.alerts.spikes import runaway_alert
+from attestation.alerts.spikes import new_spikes, runaway_alert, spike_alert
 from attestation.alerts.states import new_alert
 from attestation.alerts.wording import about_gate
 from attestation.queries.conversations import Conversations
@@ -29,7 +30,10 @@ HEADROOM = Decimal("1.35")
 
 
 def load(run: Run, user: User) -> None:
-    budgets, past = list(_budgets(run.team)), [*_past_breaches(run.team), *_past_runaway(run.team)]
+    budgets = list(_budgets(run.team))
+    past = [*_past_breaches(run.team), *_past_runaway(run.team), *_past_spikes(run.team)]
+    for alert in past:
+        alert.quiet = alert.demo = True
     with run.step():
         taken = set(Budget.objects.filter(team=run.team).values_list("name", flat=True))
         Budget.objects.bulk_create(budget for budget in budgets if budget.name not in taken)
@@ -74,10 +78,18 @@ def _past_runaway(team: Team) -> list[Alert]:
         loops, usual = conversations.ranked(1), conversations.spread()
         alerts = [runaway_alert(team, loop, usual, loop.last) for loop in loops]
         for alert in alerts:
-            alert.ended_at, alert.quiet, alert.demo = alert.raised_at + timedelta(1), True, True
+            alert.ended_at = alert.raised_at + timedelta(1)
         return alerts
 
     return study(team, Filter(tags=(("feature", "coding"),)), read, [])
+
+
+def _past_spikes(team: Team) -> Iterator[Alert]:
+    for spike in new_spikes(team, Filter()):
+        evening = datetime.combine(spike.day, time(23, 59), team.zone)
+        alert = spike_alert(team, Filter(), spike, min(evening, timezone.now()))
+        alert.ended_at = alert.raised_at
+        yield alert
 
 
 def _past_breaches(team: Team) -> Iterator[Alert]:
@@ -101,6 +113,4 @@ def _past_breaches(team: Team) -> Iterator[Alert]:
 
 def _gate_alert(team: Team, gate: Gate, at: datetime) -> Alert:
     kind = AlertKind.GATE_RECOVERED if gate.ok else AlertKind.GATE_BREACHED
-    alert = new_alert(team, kind, about_gate(gate), at)
-    alert.quiet = alert.demo = True
-    return alert
+    return new_alert(team, kind, about_gate(gate), at)

@@ -1,6 +1,7 @@
 """Alerts for an unusual day, and for a conversation that is far beyond the usual and still running."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from hashlib import sha256
@@ -15,6 +16,7 @@ from attestation.queries.conversations import Conversations, ConversationSpend, 
 from attestation.queries.misses import study
 from attestation.queries.snapshot import one_moment
 from attestation.queries.totals import tag_keys
+from attestation.reports.analysis.spikes import Spike
 from attestation.reports.selection import Selection
 from attestation.reports.spikes import about_cause, about_size, causes_of, in_money, spikes_of
 from budgetui.base.teams.models import Team
@@ -44,31 +46,33 @@ def unusual_spend(team: Team, open_states: Collection[tuple[str, str]]) -> list[
     """An open alert keeps its words, since finding a cause is too slow to repeat at every check."""
     kinds = (AlertKind.SPIKE, AlertKind.RUNAWAY_CONVERSATION)
     now = timezone.now()
+    own = Filter(without_demo=team.has_demo)  # Generated calls would change what is usual.
     with one_moment():
         told = {each.subject: each for each in Alert.objects.filter(team=team, kind__in=kinds, ended_at=None)}
-        found = [*_spikes(team, told, now), *_runaways(team, told, now)]
-    for alert in found:
-        # Demo calls are mixed with the team's own, and change what is usual.
-        alert.demo = alert.quiet = team.has_demo
-    return found
+        spikes = [
+            told.get(spike.day.isoformat()) or spike_alert(team, own, spike, now)
+            for spike in new_spikes(team, own)
+        ]
+        return [*spikes, *_runaways(team, own, told, now)]
 
 
-def _spikes(team: Team, told: dict[str, Alert], now: datetime) -> Iterator[Alert]:
-    page = Selection(team, Filter(), "")
-    for spike in spikes_of(team, Filter(first=team.today() - NEWS, last=team.today())):
-        if not (alert := told.get(subject := spike.day.isoformat())):
-            detail = wording.joined(about_size(team, spike), about_cause(causes_of(team, Filter(), spike)))
-            alert = new_alert(team, AlertKind.SPIKE, detail, now, _SPIKE(day=wording.day_in_words(spike.day)))
-            alert.subject, alert.path = subject, page.spike_url(spike.day)
-        yield alert
+def new_spikes(team: Team, where: Filter) -> list[Spike]:
+    return spikes_of(team, replace(where, first=team.today() - NEWS, last=team.today()))
 
 
-def _runaways(team: Team, told: dict[str, Alert], now: datetime) -> Iterator[Alert]:
+def spike_alert(team: Team, where: Filter, spike: Spike, now: datetime) -> Alert:
+    detail = wording.joined(about_size(team, spike), about_cause(causes_of(team, where, spike)))
+    alert = new_alert(team, AlertKind.SPIKE, detail, now, _SPIKE(day=wording.day_in_words(spike.day)))
+    alert.subject, alert.path = spike.day.isoformat(), Selection(team, Filter(), "").spike_url(spike.day)
+    return alert
+
+
+def _runaways(team: Team, where: Filter, told: dict[str, Alert], now: datetime) -> Iterator[Alert]:
     """One is judged by its calls since yesterday began, and its alert ends once it has none of those."""
     if CONVERSATION not in tag_keys(team):
         return
     today, usual = team.today(), None
-    recent = Filter(first=today - timedelta(1), last=today + timedelta(1))
+    recent = replace(where, first=today - timedelta(1), last=today + timedelta(1))
     is_open = any(alert.kind == AlertKind.RUNAWAY_CONVERSATION for alert in told.values())
 
     def most_expensive(limit: int, since: datetime) -> list[ConversationSpend]:
@@ -80,7 +84,7 @@ def _runaways(team: Team, told: dict[str, Alert], now: datetime) -> Iterator[Ale
         cost = Sums.of(running.rows).actual
         if cost < LEAST_COST or _subject(running) in told:
             continue
-        usual = usual or _usual(team, now)
+        usual = usual or _usual(team, where, now)
         if (
             sum(band.conversations for band in usual.bands) >= FEWEST_COMPARED
             and cost >= TIMES_P95 * usual.p95
@@ -97,8 +101,8 @@ def runaway_alert(team: Team, running: ConversationSpend, usual: Spread, now: da
     return alert
 
 
-def _usual(team: Team, now: datetime) -> Spread:
-    days = Filter(first=team.today() - COMPARED_WITH, last=team.today())
+def _usual(team: Team, where: Filter, now: datetime) -> Spread:
+    days = replace(where, first=team.today() - COMPARED_WITH, last=team.today())
     return study(team, days, lambda found: Conversations(found).spread(before=now - RUNNING), Spread())
 
 

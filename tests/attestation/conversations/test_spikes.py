@@ -9,6 +9,7 @@ from attestation.alerts import digest
 from attestation.alerts.checking import check
 from attestation.alerts.models import Alert, Channel, Delivery
 from attestation.hooks import tag_erased
+from budgetui.server.demo import tasks
 from tests.attestation.conversations.chats import NOON, chat, ordinary_days
 from tests.attestation.logs import ingest, line
 from tests.attestation.reports.conftest import link, words
@@ -113,6 +114,18 @@ def test_a_running_loop_and_its_day_are_each_told_once(team, as_viewer, at):
     assert not Alert.objects.filter(kind__regex="spike|runaway", ended_at=None).exists()
     tag_erased(team, "conversation", "loop")
     assert "loop" not in str(list(Alert.objects.values()))
+
+
+def test_the_demo_neither_hides_nor_silences_the_teams_own_loop(team, as_editor, run_jobs, at, monkeypatch):
+    monkeypatch.setattr(tasks, "APPS", [tasks.reports, tasks.alerts])
+    at(NOON + timedelta(minutes=9))
+    as_editor.post("/t/acme/demo/load/")
+    run_jobs()
+    ingest(team, [*ordinary_days(EVE), *loop()])
+    sent = Alert.objects.filter(kind__regex="spike|runaway", quiet=False, demo=False)
+    told = {alert.kind: alert.title + alert.detail for alert in sent}
+    assert (len(sent), "“loop”" in told["runaway_conversation"]) == (2, True)
+    assert "“conversation: loop”" in told["spike"] and "the usual $4.57" in told["spike"]
 
 
 @pytest.mark.parametrize(("later", "told"), [(timedelta(hours=3), ["spike"]), (5 * DAY, [])])
