@@ -1,1 +1,1 @@
-"""How the server behaves with millions of calls. docs/benchmarks/scale.md has the method and the figures."""
+"""How the server behaves with millions of calls. docs/benchmarks/calls.md has the method and the figures."""
