@@ -9,8 +9,9 @@ function on(type, selector, handle) {
 
 const wordsFor = (name) => document.getElementById("words").content.querySelector(`[data-says="${name}"]`);
 
-function showError(text) {
+function showError(text, { requestConfig }) {
   const toast = document.getElementById("toast");
+  toast.dataset.verb = requestConfig.verb;
   toast.querySelector("span").textContent = text;
   toast.hidden = false;
 }
@@ -25,10 +26,12 @@ function reasonOf(request) {
   return wordsFor("failed").textContent;
 }
 
-document.addEventListener("htmx:responseError", (event) => showError(reasonOf(event.detail.xhr)));
-document.addEventListener("htmx:sendError", () => showError(wordsFor("unreachable").textContent));
-document.addEventListener("htmx:afterRequest", (event) => {
-  if (event.detail.successful) document.getElementById("toast").hidden = true;
+document.addEventListener("htmx:responseError", ({ detail }) => showError(reasonOf(detail.xhr), detail));
+document.addEventListener("htmx:sendError", ({ detail }) => showError(wordsFor("unreachable").textContent, detail));
+// A poll that succeeds must not take away the reason why a form was refused.
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  const toast = document.getElementById("toast");
+  if (detail.successful && (detail.requestConfig.verb !== "get" || toast.dataset.verb === "get")) toast.hidden = true;
 });
 
 on("click", "[data-dismiss]", (button) => (button.parentElement.hidden = true));

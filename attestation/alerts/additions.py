@@ -1,13 +1,17 @@
 """Alerts are checked after whatever changes a team's figures, and as time passes."""
 
+from django.urls import reverse
+from django.utils.translation import gettext
+
 from attestation.alerts import digest, spikes  # noqa: F401
-from attestation.alerts.budgets import most_spent_first
+from attestation.alerts.budgets import BudgetStatus, most_spent_first
 from attestation.alerts.checking import check, check_in_a_moment, check_soon, note_deletion
 from attestation.alerts.erasure import erase_value
 from attestation.alerts.leaving import destinations_held
-from attestation.alerts.models import Alert
+from attestation.alerts.models import Alert, AlertKind
+from attestation.alerts.wording import about_budget, budget_title
 from attestation.hooks import calls_arrived, deletion_began, figures_changed, tag_erased
-from attestation.reports.hooks import overview_panels
+from attestation.reports.hooks import Headline, OverviewPanel, Urgency, overview_panels
 from attestation.storage.lane import CALLS_LANE
 from budgetui.base.hooks import Panel
 from budgetui.base.jobs.running import periodic, unfinished_jobs
@@ -30,6 +34,20 @@ def check_idle_teams() -> None:
 
 
 @overview_panels.add
-def budget_summary(team: Team) -> Panel:
-    open_alerts = Alert.objects.filter(team=team, ended_at=None)
-    return Panel("alerts/summary.html", {"statuses": most_spent_first(team), "open_alerts": open_alerts})
+def budget_summary(team: Team) -> OverviewPanel:
+    statuses, open_alerts = most_spent_first(team), Alert.objects.filter(team=team, ended_at=None)
+    panel = Panel("alerts/summary.html", {"statuses": statuses, "open_alerts": open_alerts})
+    return OverviewPanel(panel, [_used_up(status) for status in statuses if status.is_spent])
+
+
+def _used_up(status: BudgetStatus) -> Headline:
+    budget = status.budget
+    return Headline(
+        "budget",
+        gettext("%(statement)s.") % {"statement": budget_title(AlertKind.BUDGET_100, status)},
+        gettext("See the budgets"),
+        reverse("alerts:budgets", args=[budget.team.slug]),
+        -status.left / status.rate,
+        Urgency.CALLS_STOPPED if budget.stop else Urgency.NOW,
+        lambda: about_budget(status),
+    )

@@ -35,7 +35,6 @@ def conversation_list(request: HttpRequest, team: Team) -> HttpResponse:
         found = listing(team, chosen.where, exchange, ROWS, (number - 1) * ROWS, by_waste=by_waste)
         context |= _figures(found) | {
             "chosen": chosen,
-            "by_waste": by_waste,
             "rows": [(each, chosen.conversation_url(each.found.id)) for each in found.conversations],
             "numbered": Paginator(range(found.spread.conversations), ROWS).get_page(number),
             "spread_chart": found.spread.bands and spread_chart(found.spread, exchange.currency),
@@ -80,7 +79,6 @@ def conversation_page(request: HttpRequest, team: Team) -> HttpResponse:
         "sums": listed.sums,
         "tags": [(tag, chosen.but(tags=(tag,)).conversations_url) for tag in _shared_tags(steps)],
         "steps_chart": steps and steps_chart(steps, found.exchange.currency),
-        "only_misses": only_misses,
         "numbered": Paginator(shown, STEPS_A_PAGE).get_page(request.GET.get("page")),
         "most_steps": MOST_STEPS if len(steps) == MOST_STEPS else None,
         "agents": [

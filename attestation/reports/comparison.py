@@ -36,13 +36,22 @@ def _costs(period: Period, dimension: str) -> dict[str, Decimal | None]:
     """In the period's currency. None is a value with no price."""
     if dimension == MODEL:
         return {model: sums.actual if has_price(sums) else None for model, sums in period.models.items()}
-    rate = period.exchange.rate(period.first)
-    in_dollars = costs_by(period.team, period.selection.where, dimension)
-    return {value: cost and cost * rate for value, cost in in_dollars.items()}
+    costs: dict[str, Decimal | None] = {}
+    for first, last, rate in period.exchange.runs(period.first, period.last):
+        for value, cost in costs_by(period.team, period.page.between(first, last).where, dimension).items():
+            costs[value] = costs.get(value) if cost is None else (costs.get(value) or ZERO) + cost * rate
+    return costs
 
 
 def _move(value: str, before: Decimal | None, after: Decimal | None) -> Move:
     return Move(value, before or ZERO, after or ZERO, bool(before or after) or None not in (before, after))
+
+
+def moves_between(earlier: Period, later: Period, dimension: str) -> list[Move]:
+    """Largest first."""
+    before, after = (_costs(period, dimension) for period in (earlier, later))
+    moves = [_move(value, before.get(value, ZERO), after.get(value, ZERO)) for value in before | after]
+    return sorted(moves, key=lambda each: (-abs(each.change), -each.after, each.value))
 
 
 @dataclass(frozen=True)
@@ -143,9 +152,7 @@ class MonthComparison:
 
     def moves(self, dimension: str) -> list[Move]:
         """Largest first, and then all the others as one, so that the changes add up to the whole."""
-        before, after = (_costs(period, dimension) for period in (self.earlier, self.later))
-        moves = [_move(value, before.get(value, ZERO), after.get(value, ZERO)) for value in before | after]
-        moves.sort(key=lambda each: (-abs(each.change), -each.after, each.value))
+        moves = moves_between(self.earlier, self.later, dimension)
         if others := moves[MOVES_LISTED:]:
             sums = sum((each.before for each in others), ZERO), sum((each.after for each in others), ZERO)
             moves[MOVES_LISTED:] = [Move(None, *sums)]

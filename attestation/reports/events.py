@@ -84,7 +84,7 @@ def _sentences_about(incident: Incident, period: Period) -> Iterator[str]:
     elif sums.gap < 0:
         text = gettext("They cost %(cost)s, %(gap)s less than estimated.")
     else:
-        text = gettext("They cost %(cost)s, as estimated.")
+        text = gettext("They cost %(cost)s, the same as at the requested model’s prices.")
     yield text % {"cost": at_least(sums, money(sums.actual)), "gap": money(abs(sums.gap))}
     if incident.route.expected:
         yield gettext("This is an expected fallback.")

@@ -54,6 +54,11 @@ def days_before(first: date, last: date) -> tuple[date, date]:
         return start.first, eve
     if first.day == 1 and len(months) == 1:
         return eve.replace(day=1), eve.replace(day=min(last.day, eve.day))
+    return as_many_before(first, last)
+
+
+def as_many_before(first: date, last: date) -> tuple[date, date]:
+    eve = first - timedelta(1)
     return eve - (last - first), eve
 
 
@@ -99,8 +104,9 @@ class Exploration:
         """With no `limit`, a tag's groups are kept on disk. Read them from `now`, and not as `groups`."""
         self.page, self.first, self.last, self.by = page, first, last, by
         self.chosen = page.between(first, last)
-        self.earlier = page.between(*days_before(first, last))
-        self.earlier_name = days_name(*days_before(first, last))
+        # The last 30 days are no calendar month, even when they begin on the 1st.
+        earlier = (days_before if page.where.first else as_many_before)(first, last)
+        self.earlier, self.earlier_name = page.between(*earlier), days_name(*earlier)
         self.is_by_tag = any(map(tag_key, by))
         self.exchange = exchange_of(self.chosen)
         self._is_spooled = self.is_by_tag and limit is None

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date
 from decimal import Decimal
 from statistics import median
 
@@ -28,8 +28,6 @@ from budgetui.ledger.times import FIRST_DAY, MINUTE, day_start, moment
 from budgetui.phrases import Phrase, sentence
 
 CACHE = "cache"
-# How long a spike leads the overview.
-RECENT = timedelta(days=7)
 MOST_CAUSES, DAYS_COMPARED = 4, 5
 LEAST_SHARE, LEAST_STRENGTH, ABOUT_AS_STRONG = Decimal("0.3"), Decimal("0.15"), Decimal("0.15")
 
@@ -149,10 +147,14 @@ def in_money(team: Team, day: date, dollars: Decimal) -> str:
     return exchange.currency.money(exchange.convert(dollars, day))
 
 
-def about_size(team: Team, spike: Spike) -> Phrase:
+def size_of(team: Team, spike: Spike) -> dict[str, str]:
     cost, usual = (in_money(team, spike.day, each) for each in (spike.actual, spike.usual))
     cost = f"≥ {cost}" if spike.sums.is_lower_bound else cost
-    return _SIZE(cost=cost, times=f"{spike.actual / spike.usual:,.1f}", usual=usual)
+    return {"cost": cost, "times": f"{spike.actual / spike.usual:,.1f}", "usual": usual}
+
+
+def about_size(team: Team, spike: Spike) -> Phrase:
+    return _SIZE(**size_of(team, spike))
 
 
 def about_cause(causes: Sequence[SpikeCause]) -> Phrase:

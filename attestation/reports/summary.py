@@ -84,14 +84,16 @@ def gap_sentences(sums: Sums, gap: Gap, currency: Currency) -> str:
             "No call names both the requested and the served model, so drift and any gap are unknown."
         )
     if not gap.steps and sums.substituted_calls:
-        text = gettext("The cost is as estimated, though another model answered %(calls)s.")
+        text = gettext("Another model answered %(calls)s, which did not change the cost.")
         return text % {"calls": call_count(sums.substituted_calls)}
     if sums.gap > 0:
-        text = gettext("The cost is %(gap)s more than estimated.")
+        text = gettext("The cost is %(gap)s more than estimated from the requested models’ prices.")
     elif sums.gap < 0:
-        text = gettext("The cost is %(gap)s less than estimated.")
+        text = gettext("The cost is %(gap)s less than estimated from the requested models’ prices.")
+    elif gap.steps:
+        text = gettext("In all, the cost is what the requested models would have cost.")
     else:
-        text = gettext("The cost is as estimated.")
+        text = gettext("The requested model answered every call that could be checked, so there is no gap.")
     return " ".join([text % {"gap": currency.money(abs(sums.gap))}, *_reasons(gap, currency)])
 
 
@@ -101,6 +103,10 @@ def _reasons(gap: Gap, currency: Currency) -> Iterator[str]:
     if gap.more_expensive and gap.cheaper:
         amounts = {"more": currency.money(gap.more_expensive), "less": currency.money(-gap.cheaper)}
         yield gettext("Some calls cost %(more)s more and others %(less)s less.") % amounts
+    yield gap_cause(gap)
+
+
+def gap_cause(gap: Gap) -> str:
     step, alone = gap.steps[0], len(gap.steps) == 1
     if step.cause is GapCause.ATTEMPTS and alone:
         text = gettext(
@@ -115,7 +121,7 @@ def _reasons(gap: Gap, currency: Currency) -> Iterator[str]:
     else:
         text = gettext("The largest part is %(calls)s to %(requested)s that %(served)s answered.")
     requested, served = step.route.requested or step.route.served, step.route.served
-    yield text % {"calls": call_count(step.calls), "requested": requested, "served": served}
+    return text % {"calls": call_count(step.calls), "requested": requested, "served": served}
 
 
 def call_sentence(call: PricedCall) -> str:
@@ -131,7 +137,7 @@ def call_sentence(call: PricedCall) -> str:
     elif sums.gap:
         text = gettext("This call cost %(cost)s, against an estimate of %(estimate)s: a gap of %(gap)s.")
     elif call.route.verified:
-        text = gettext("This call cost %(cost)s, as estimated.")
+        text = gettext("This call cost %(cost)s, the same as at the requested model’s prices.")
     else:
         text = gettext("This call cost %(cost)s.")
     cost, gap = (

@@ -21,6 +21,7 @@ urlpatterns = [
     path("", overview.overview, name="overview"),
     path("explore/", explore.explore, name="explore"),
     path("explore/export.csv", explore.export, name="explore_csv"),
+    path("explore/spikes/", spike.spike_list, name="spikes"),
     path("explore/day/", spike.spike_page, name="spike"),
     path("drift/", drift.drift, name="drift"),
     path("months/", months.month_list, name="months"),

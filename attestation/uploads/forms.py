@@ -6,6 +6,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from budgetui.base.pages.forms import EditForm
+from budgetui.base.teams.models import Scope
 from budgetui.base.teams.tags import TagsField
 from budgetui.ledger.times import FIRST_DAY, LAST_DAY
 from budgetui.readers.owners import may_be_tag
@@ -29,6 +30,18 @@ class UploadForm(forms.Form):
         required=False,
         label=_("Date for calls with no time"),
         help_text=_("Optional. If a file turns out to need one, you can give it afterwards."),
+    )
+
+
+class SourceKeyForm(forms.Form):
+    name = forms.CharField(label=_("Name of the source"), max_length=100, initial=_("My tools"))
+    scope = forms.TypedChoiceField(
+        label=_("For"),
+        choices={
+            Scope.UPLOAD: _("A coding agent, gateway or log shipper"),
+            Scope.APP: _("The recorder or LiteLLM’s callback"),
+        },
+        coerce=Scope,
     )
 
 

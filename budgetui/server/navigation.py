@@ -15,46 +15,55 @@ from budgetui.base.teams.models import Role, Team
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
-# Each entry lists its pages. The first names the entry, and several are shown as tabs.
-MENU: "dict[StrOrPromise, list[dict[str, StrOrPromise]]]" = {
-    _("Spend"): [
-        {"reports:overview": _("Overview")},
-        {
+# By section, each entry with its pages. It opens the first, and several are shown as tabs.
+MENU: "dict[StrOrPromise, dict[StrOrPromise, dict[str, StrOrPromise]]]" = {
+    _("Spend"): {
+        _("Overview"): {"reports:overview": _("Overview")},
+        _("Explore"): {
             "reports:explore": _("Explore"),
-            "conversations:list": _("Conversations"),
+            "reports:spikes": _("Spikes"),
             "reports:calls": _("Calls"),
         },
-        {"savings:list": _("What to cut"), "savings:what_if": _("What if")},
-        {"reports:months": _("Months"), "currency:rates": _("Currency")},
-        {"reports:drift": _("Drift")},
-        {
-            "alerts:list": _("Alerts"),
+        _("Conversations"): {"conversations:list": _("Conversations")},
+        _("What to cut"): {"savings:list": _("What to cut"), "savings:what_if": _("What if")},
+        _("Months and bills"): {
+            "reports:months": _("Months"),
+            "bills:list": _("Bills"),
+            "currency:rates": _("Currency"),
+        },
+        _("Drift"): {"reports:drift": _("Drift")},
+        _("Budgets and alerts"): {
             "alerts:budgets": _("Budgets"),
+            "alerts:list": _("Alerts"),
             "alerts:channels": _("Email and webhooks"),
         },
-    ],
-    _("Data"): [
-        {"uploads:list": _("Logs"), "uploads:sources": _("Live sources"), "uploads:tags": _("Tags")},
-        {"bills:list": _("Bills")},
-        {"prices:list": _("Prices")},
-    ],
-    _("Prompts"): [
-        {"profiles:list": _("Profiles")},
-        {"profiles:samples": _("Samples"), "tuning:sets": _("Sample sets")},
-        {"probes:list": _("Recall curves"), "probes:connections": _("Connections")},
-    ],
-    _("Team"): [
-        {
+    },
+    _("Data"): {
+        _("Logs"): {"uploads:list": _("Logs")},
+        _("Connect a tool"): {"uploads:sources": _("Live sources"), "uploads:tags": _("Tags")},
+        _("Prices"): {"prices:list": _("Prices")},
+    },
+    _("Prompts"): {
+        _("Profiles and rollouts"): {"profiles:list": _("Profiles"), "rollouts:list": _("Rollouts")},
+        _("Samples and recall"): {
+            "profiles:samples": _("Samples"),
+            "tuning:sets": _("Sample sets"),
+            "probes:list": _("Recall curves"),
+            "probes:connections": _("Connections"),
+        },
+    },
+    _("Team"): {
+        _("Settings"): {
             "teams:settings": _("Settings"),
             "teams:members": _("Members"),
             "teams:keys": _("API keys"),
             "retention:settings": _("Retention"),
             "teams:audit": _("Audit"),
         }
-    ],
+    },
 }
 # These pages are views of the same calls, so the days and tags chosen on one go along to its other tabs.
-_FILTERED = {"reports:explore", "conversations:list", "reports:calls", "savings:list", "savings:what_if"}
+_FILTERED = {"reports:explore", "reports:spikes", "reports:calls", "savings:list", "savings:what_if"}
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,7 @@ class Tab:
 @dataclass
 class MenuEntry:
     section: "StrOrPromise"
+    name: "StrOrPromise"
     tabs: list[Tab]
     current: bool = False
 
@@ -75,9 +85,11 @@ class MenuEntry:
 
 def _menu(team: Team, path: str) -> list[MenuEntry]:
     menu = [
-        MenuEntry(section, [Tab(label, reverse(name, args=[team.slug])) for name, label in pages.items()])
+        MenuEntry(
+            section, name, [Tab(label, reverse(page, args=[team.slug])) for page, label in pages.items()]
+        )
         for section, entries in MENU.items()
-        for pages in entries
+        for name, pages in entries.items()
     ]
     max(menu, key=lambda entry: entry.nearness(path)).current = True
     return menu

@@ -4,6 +4,7 @@
 import attestation.additions
 import attestation.reports.additions
 import attestation.bills.additions
+import attestation.savings.additions
 import attestation.alerts.additions  # noqa: F401
 import budgetui.base.jobs.tasks
 import budgetui.base.jobs.additions

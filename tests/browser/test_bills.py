@@ -28,6 +28,7 @@ def upload_log(page, days):
 def test_from_a_bill_that_differs_to_a_month_that_is_signed_off_and_exported(page):
     days = [f"2025-11-{day}" for day in range(10, 15)]
     upload_log(page, days)
+    page.get_by_role("link", name="Months and bills").click()
     page.get_by_role("link", name="Bills", exact=True).click()
     rows = "".join(f"{day};gpt-4o;2,00\n" for day in days)
     page.get_by_label("Bill files").set_input_files(as_file("november.csv", f"Date;Model;Amount\n{rows}"))
@@ -50,7 +51,7 @@ def test_from_a_bill_that_differs_to_a_month_that_is_signed_off_and_exported(pag
 
 def test_a_spent_budget_reaches_a_webhook_through_the_worker(page):
     with http_receiver() as hook:
-        page.get_by_role("link", name="Alerts", exact=True).click()
+        page.get_by_role("link", name="Budgets and alerts").click()
         page.get_by_role("link", name="Email and webhooks").click()
         page.get_by_label("Webhook address").fill(hook.url)
         page.get_by_role("button", name="Add webhook").click()
@@ -67,5 +68,6 @@ def test_a_spent_budget_reaches_a_webhook_through_the_worker(page):
         upload_log(page, [today, today + timedelta(days=1)])
         wait_for(lambda: len(hook.received) == 2)
         assert json.loads(hook.received[1].body)["alert"]["kind"] == "budget_100"
+    page.get_by_role("link", name="Budgets and alerts").click()
     page.get_by_role("link", name="Alerts", exact=True).click()
     expect(page.get_by_text("The budget “Everything” is used up")).to_be_visible()

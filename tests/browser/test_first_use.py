@@ -28,9 +28,10 @@ def test_a_new_user_publishes_a_profile_uploads_a_log_and_reads_the_month(browse
         page.get_by_role("button", name="Publish version 2").click()
         expect(page.locator("#version-2")).to_contain_text("55% → 30%")
 
-        menu.get_by_role("link", name="Logs").click()
+        menu.get_by_role("link", name="Overview").click()
         page.set_input_files("input[name=file]", log)
-        page.get_by_role("button", name="Upload").click()
+        expect(page.locator("#lead")).to_contain_text("$1.50 less than the requested models would have")
+        page.get_by_role("link", name="See what is left out").click()
         expect(page.get_by_text("It holds 2 calls")).to_be_visible()
         expect(page.locator("main")).to_contain_text("inputTokens")
 

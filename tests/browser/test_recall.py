@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 def test_connect_a_model_measure_it_and_draft_its_cap(page):
     with serving() as model:
         model.answer = planted.answer
-        page.get_by_role("link", name="Recall curves").click()
+        page.get_by_role("link", name="Samples and recall").click()
         page.get_by_role("link", name="Connections").click()
         page.get_by_role("link", name="Add a connection").click()
         for label, text in {

@@ -17,7 +17,7 @@ FALLBACK = {"requestedModel": "claude-sonnet-4-5", "servedModel": "claude-haiku-
 def upload_log(page, folder, calls):
     log = folder / "calls.jsonl"
     log.write_text("\n".join(map(json.dumps, calls)))
-    page.get_by_role("link", name="Upload a log").click()
+    page.get_by_role("link", name="Logs", exact=True).click()
     page.set_input_files("input[name=file]", log)
     page.get_by_role("button", name="Upload", exact=True).click()
     expect(page.get_by_text(f"It holds {len(calls)} calls")).to_be_visible()

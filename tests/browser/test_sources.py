@@ -15,8 +15,7 @@ def program_of(page, server):
 
 def test_a_source_appears_by_itself_and_an_editor_deletes_one_of_its_days(page, server):
     program = program_of(page, server)
-    page.get_by_role("link", name="Logs", exact=True).click()
-    page.get_by_role("link", name="Live sources").click()
+    page.get_by_role("link", name="Connect a tool").click()
     page.get_by_text("OpenTelemetry", exact=True).click()
     expect(page.get_by_text(f"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT={server.url}/api/v1/otlp")).to_be_visible()
 
@@ -49,8 +48,7 @@ def test_an_attribute_becomes_a_tag_and_its_budget_raises_an_alert(page, server)
     expect(page.get_by_role("button", name="Remove customer.id")).to_be_visible()
     send(2)
 
-    page.get_by_role("link", name="Alerts", exact=True).click()
-    page.get_by_role("link", name="Budgets", exact=True).click()
+    page.get_by_role("link", name="Budgets and alerts").click()
     page.get_by_role("link", name="New budget").first.click()
     page.get_by_label("Name").fill("Globex")
     page.get_by_label("Amount", exact=True).fill("1")

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.slow
 def test_upload_a_set_tune_a_profile_and_check_its_draft(page, tmp_path):
     file = tmp_path / "monday.jsonl"
     file.write_text(jsonl([*map(lookup, range(8)), "not a request"]))
-    page.get_by_role("link", name="Samples", exact=True).click()
+    page.get_by_role("link", name="Samples and recall").click()
     page.get_by_role("link", name="Sample sets").click()
     page.get_by_role("link", name="Add a set").click()
     page.get_by_label("Files").set_input_files(file)

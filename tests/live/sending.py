@@ -64,7 +64,7 @@ def send_spans(api, spans):
 
 def snippet(name, url, key):
     """What the sources page tells a user to paste."""
-    return render_to_string(f"sources/snippets/{name}.txt", {"server": {"url": url}}).replace("YOUR_KEY", key)
+    return render_to_string(f"sources/snippets/{name}.txt", {"server": {"url": url}, "key": key})
 
 
 def figures(api, query=""):

@@ -20,11 +20,19 @@ from budgetui.figures import number
 from budgetui.ledger.sums import Sums
 
 FIGURES = {"estimated": gettext_lazy("Estimated"), "actual": gettext_lazy("Actual")}
+VISIBLE_GAP = Decimal("0.02")  # of the tallest bar
 HOVER = "%{x}<br>%{hovertext}<extra></extra>"
 
 
+def _figures_to_draw(groups: Sequence[Sums]) -> list[str]:
+    """An estimate that no eye could tell from the actual cost is left to the table."""
+    least = VISIBLE_GAP * max((sums.actual for sums in groups), default=0)
+    return list(FIGURES) if any(abs(sums.gap) > least for sums in groups) else ["actual"]
+
+
 def _hover(sums: Sums, currency: Currency) -> str:
-    parts = [f"{name} {cost_text(sums, currency, figure)}" for figure, name in FIGURES.items()]
+    figures = FIGURES if sums.gap else ["actual"]
+    parts = [f"{FIGURES[figure]} {cost_text(sums, currency, figure)}" for figure in figures]
     unpriced = [gettext("%(count)s unpriced") % {"count": number(sums.unpriced_calls)}]
     if sums.usage_unknown_calls:
         parts.append(gettext("Calls with usage unknown: %(count)s") % {"count": sums.usage_unknown_calls})
@@ -34,11 +42,12 @@ def _hover(sums: Sums, currency: Currency) -> str:
 def _bars(
     x: Sequence[date | str], groups: Sequence[Sums], links: Sequence[str], currency: Currency
 ) -> list[Trace]:
-    hovers = [_hover(sums, currency) for sums in groups]
+    hovers, figures = [_hover(sums, currency) for sums in groups], _figures_to_draw(groups)
     return [
         {
             "type": "bar",
-            "name": str(name),
+            "name": str(FIGURES[figure]),
+            "showlegend": len(figures) > 1,
             "x": x,
             "y": [getattr(sums, figure) if has_price(sums) else None for sums in groups],
             "marker": {"color": f"var(--{figure})"},
@@ -46,7 +55,7 @@ def _bars(
             "hovertemplate": HOVER,
             "links": links,
         }
-        for figure, name in FIGURES.items()
+        for figure in figures
     ]
 
 
@@ -93,7 +102,8 @@ def cumulative_chart(period: Period, events: Sequence[Event]) -> Chart:
         figure: list(accumulate(getattr(period.days.get(day, Sums()), figure) for day in days))
         for figure in FIGURES
     }
-    traces = [_running_line(figure, days, amounts, links, currency) for figure, amounts in running.items()]
+    drawn = _figures_to_draw([Sums(estimated=e, actual=a) for e, a in zip(*running.values(), strict=True)])
+    traces = [_running_line(figure, days, running[figure], links, currency) for figure in drawn]
     rows: list[list[str | Cell]] = [
         [Cell(day_name(day), link), currency.money(estimated), currency.money(actual)]
         for day, link, estimated, actual in zip(days, links, *running.values(), strict=True)

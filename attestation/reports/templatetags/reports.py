@@ -12,15 +12,19 @@ from attestation.currency.currencies import DOLLARS, Currency
 from attestation.months import day_name
 from attestation.queries.totals import calls_kept_from
 from attestation.reports import wording
+from attestation.reports.query import query_of
 from attestation.reports.reviews import calls_are_changing
 from attestation.reports.selection import Selection
 from budgetui.catalog.names import Kind
 from budgetui.figures import MINUS
 from budgetui.ledger.costs import Line
+from budgetui.ledger.filters import Filter
 from budgetui.ledger.money import as_text
 from budgetui.ledger.routes import Route
 from budgetui.ledger.sums import Sums
+from budgetui.limits import limits
 
+PAGING = ("page", "older", "newer")
 EXTRA_WORK = {
     "advisor": gettext_lazy("Advisor: %(model)s"),
     "compaction": gettext_lazy("Compaction: %(model)s"),
@@ -74,6 +78,23 @@ def kind_badge(route: Route) -> str:
         return format_html('<span class="badge info">{}</span>', gettext("Expected fallback"))
     status = "badge warn" if route.kind is Kind.SUBSTITUTED else "badge"
     return format_html('<span class="{}">{}</span>', status, kind_name(route.kind))
+
+
+@register.inclusion_tag("reports/parts/switch.html", takes_context=True)
+def switch(
+    context: RequestContext, label: str, usual: str, other: str, name: str, value: str, anchor: str = ""
+) -> dict[str, object]:
+    """Two ways to show a list, from its first page. The other one is `name=value` in the URL."""
+    request = context.request
+    kept = [(key, each) for key, own in request.GET.lists() if key not in (name, *PAGING) for each in own]
+    urls = [request.path + query_of(Filter(), [*kept, *more]) + anchor for more in ([], [(name, value)])]
+    is_other = request.GET.get(name) == value
+    return {"label": label, "ways": [(usual, urls[0], not is_other), (other, urls[1], is_other)]}
+
+
+@register.inclusion_tag("uploads/dropzone.html")
+def dropzone() -> dict[str, object]:
+    return {"most_bytes": limits.upload_bytes, "too_large": limits.exceeded("upload_bytes")}
 
 
 @register.filter

@@ -98,6 +98,7 @@ def _converted(page: Selection, shown: Iterable[PricedCall], rows: list[Total]) 
     return {
         "chosen": page,
         "who": next((key for key in WHO if key in keys), None),
+        "has_conversations": CONVERSATION in keys,
         "calls": [replace(call, parts=exchange.totals(call.parts)) for call in shown],
         "sums": Sums.of(exchange.totals(rows)),
         "exchange": exchange,

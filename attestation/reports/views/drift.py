@@ -20,7 +20,7 @@ from attestation.reports.forms import MOST_NEWEST, GateForm
 from attestation.reports.period import Period, logged_span
 from attestation.reports.selection import Selection
 from attestation.reports.summary import drift_summary
-from attestation.reports.views.month_context import route_list
+from attestation.reports.views.period_context import route_list
 from budgetui.base.teams import audit
 from budgetui.base.teams.access import team_page, user_of
 from budgetui.base.teams.models import Team, Topic

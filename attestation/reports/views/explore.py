@@ -46,7 +46,9 @@ def _results(explored: Exploration, span: tuple[date, date]) -> dict[str, Any]:
         "sums": explored.now.whole.sums,
         "columns": [dimension_name(dimension) for dimension in explored.by],
         "stacked_chart": stacked_chart(explored),
-        "export_query": query_of(explored.chosen.where, (("by", spelled(each)) for each in explored.by)),
+        "export_query": query_of(
+            explored.page.but(last=explored.last).where, (("by", spelled(each)) for each in explored.by)
+        ),
         "logs_begin_before": span[0] if span[0] > (explored.earlier.where.first or span[0]) else None,
         "more_rows": min(10 * len(explored.groups), MOST_ROWS) if len(explored.groups) < MOST_ROWS else None,
     }

@@ -29,7 +29,7 @@ from attestation.reports.selection import Selection
 from attestation.reports.since_review import SinceReview
 from attestation.reports.spending import calls_of
 from attestation.reports.summary import cost_sentence, gap_sentences
-from attestation.reports.views.month_context import month_context, route_list
+from attestation.reports.views.period_context import month_context, route_list
 from attestation.reports.wording import has_price, lacks_usage
 from budgetui.base.pages.charts import Cell
 from budgetui.base.teams.access import team_page

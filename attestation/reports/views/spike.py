@@ -8,9 +8,11 @@ from django.utils.translation import gettext
 from attestation.currency.exchange import Exchange, exchange_for
 from attestation.queries.hours import cost_by_hour, waste_by_hour
 from attestation.queries.snapshot import one_moment
+from attestation.reports.analysis.spikes import FEWEST_DAYS
 from attestation.reports.charts.timeline import money_axis
 from attestation.reports.selection import Selection
-from attestation.reports.spikes import CACHE, SpikeCause, causes_of, spikes_of, told
+from attestation.reports.spikes import CACHE, SpikeCause, causes_of, size_of, spikes_of, told
+from attestation.reports.views.filtering import ranged_context
 from budgetui.base.pages.charts import Chart
 from budgetui.base.teams.access import team_page
 from budgetui.base.teams.models import Team
@@ -18,6 +20,19 @@ from budgetui.ledger.costs import ZERO
 from budgetui.ledger.grouping import tag_dimension
 from budgetui.ledger.tags import CONVERSATION
 from budgetui.ledger.times import MINUTE, day_start, moment
+
+
+@team_page()
+@one_moment()
+def spike_list(request: HttpRequest, team: Team) -> HttpResponse:
+    context, chosen = ranged_context(request, team, ("from", "to", "model"))
+    if chosen:
+        context["chosen"], context["fewest_days"] = chosen, FEWEST_DAYS
+        context["spikes"] = [
+            {"day": spike.day, "url": chosen.spike_url(spike.day), **size_of(team, spike)}
+            for spike in reversed(spikes_of(team, chosen.where))
+        ]
+    return render(request, "reports/spikes.html", context)
 
 
 @team_page()

@@ -26,7 +26,7 @@ from attestation.reports.reviews import MonthState, coverage_of, current_state
 from attestation.reports.selection import Selection
 from attestation.reports.signed_lines import signed_division
 from attestation.reports.since_review import SinceReview
-from attestation.reports.views.month_context import reach_of_logs
+from attestation.reports.views.period_context import reach_of_logs
 from budgetui.base.teams.access import team_page
 from budgetui.base.teams.models import Team
 from budgetui.ledger.filters import Filter

@@ -5,13 +5,16 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils.html import escape
+from django.utils.safestring import mark_safe
 from django.utils.translation import gettext, ngettext
 from django_htmx.http import HttpResponseClientRedirect
 
 from attestation.models import Upload
 from attestation.queries.calls import all_calls, uploads_holding
 from attestation.queries.holdings import calls_held, held_by
-from attestation.queries.totals import calls_kept_from, totals
+from attestation.queries.totals import calls_kept_from, day_span, totals
 from attestation.storage import uploads
 from attestation.uploads.forms import DateForm, UploadForm
 from attestation.uploads.reading import about_reading, format_titles
@@ -19,10 +22,11 @@ from budgetui.base.pages.errors import refusal
 from budgetui.base.teams.access import team_page, user_of
 from budgetui.base.teams.models import Role, Team
 from budgetui.ledger.filters import Filter
-from budgetui.limits import LimitExceeded, limits
+from budgetui.limits import LimitExceeded
 from budgetui.readers.findings import TITLES
 
 UPLOADS_A_PAGE = 25
+FAULTS_TOLD = 3
 
 
 def _needs_date(upload: Upload) -> bool:
@@ -63,8 +67,6 @@ def upload_list(request: HttpRequest, team: Team) -> HttpResponse:
     more = {
         "form": UploadForm(),
         "titles": TITLES.values(),
-        "most_bytes": limits.upload_bytes,
-        "too_large": limits.exceeded("upload_bytes"),
         "base_url": settings.BASE_URL,
     }
     return render(request, "uploads/list.html", context | more)
@@ -85,7 +87,9 @@ def _receive(request: HttpRequest, team: Team) -> HttpResponse:
             reason = getattr(error, "strerror", None) or error
             message = gettext("%(name)s was not uploaded: %(cause)s")
             messages.error(request, message % {"name": file.name, "cause": reason})
-    if len(accepted) == len(files) == 1:
+    if accepted and request.POST.get("then") == "overview":
+        response = redirect("uploads:wait", team.slug, accepted[0].pk)
+    elif len(accepted) == len(files) == 1:
         response = redirect("uploads:detail", team.slug, accepted[0].pk)
     else:
         response = redirect("uploads:list", team.slug)
@@ -93,6 +97,22 @@ def _receive(request: HttpRequest, team: Team) -> HttpResponse:
             message = ngettext("Received %(count)s file.", "Received %(count)s files.", count)
             messages.success(request, message % {"count": count})
     return HttpResponseClientRedirect(response.url) if "HX-Request" in request.headers else response
+
+
+@team_page()
+def wait(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
+    """Opens the overview once this file and those after it are read. If they hold no calls, it says why."""
+    first = get_object_or_404(uploads.files_of(team), pk=pk)
+    files = uploads.files_of(team).filter(pk__gte=pk).select_related("job").defer("problems").order_by("pk")
+    if busy := next(filter(uploads.is_busy, files), None):
+        return render(request, "uploads/wait.html", {"job": busy.job})
+    if day_span(team) is None:
+        return redirect("uploads:detail", team.slug, first.pk)
+    for upload in [each for each in files if each.rejected or each.error][:FAULTS_TOLD]:
+        text = gettext('Not all of %(name)s could be used. <a href="%(url)s">See what is left out</a>')
+        values = {"name": escape(upload.name), "url": reverse("uploads:detail", args=[team.slug, upload.pk])}
+        messages.warning(request, mark_safe(text % values))
+    return redirect(team)
 
 
 @team_page()

@@ -9,14 +9,18 @@ from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext
+from django.views.decorators.cache import never_cache
+from django_htmx.http import HttpResponseClientRedirect
 
 from attestation.models import Upload
 from attestation.queries.holdings import held_by, sources_that_overlap
-from attestation.queries.totals import calls_kept_from, totals
+from attestation.queries.totals import calls_kept_from, day_span, totals
 from attestation.storage import sources, uploads
-from attestation.uploads.forms import DaysForm
+from attestation.uploads.forms import DaysForm, SourceKeyForm
 from attestation.uploads.reading import about_reading, format_titles
+from budgetui.base.teams import shown_once
 from budgetui.base.teams.access import team_page, user_of
+from budgetui.base.teams.keys import issue_key
 from budgetui.base.teams.models import Role, Team
 from budgetui.ledger.filters import Filter
 from budgetui.ledger.sums import Sums, sums_by
@@ -39,14 +43,23 @@ def _recently_sent(team: Team) -> Callable[[Upload], Sums | None]:
     return sent
 
 
-@team_page()
+@team_page(change=Role.OWNER)
+@never_cache
 def source_list(request: HttpRequest, team: Team) -> HttpResponse:
+    """POST makes a key, which the snippets then hold."""
+    form = SourceKeyForm(request.POST or None)
+    if form.is_valid():
+        shown_once.keep(request, "source", issue_key(team, user_of(request), **form.cleaned_data))
+        return redirect(request.get_full_path())
+    is_polling = request.headers.get("HX-Target") == "sources"
+    if is_polling and request.GET.get("then") == "overview" and day_span(team):
+        return HttpResponseClientRedirect(team.get_absolute_url())
     found = (
         sources.sources_of(team).defer("problems").annotate(waiting=Sum("arrivals__count")).order_by("name")
     )
     sent = _recently_sent(team)
     rows = [{"source": each, "sums": sent(each), "formats": format_titles(each)} for each in found]
-    if request.headers.get("HX-Target") == "sources":
+    if is_polling:
         return render(request, "sources/table.html", {"rows": rows})
     address = urlsplit(settings.BASE_URL)
     tls = address.scheme == "https"
@@ -55,7 +68,8 @@ def source_list(request: HttpRequest, team: Team) -> HttpResponse:
         "host": address.hostname,
         "port": address.port or (443 if tls else 80),
     }
-    return render(request, "sources/list.html", {"rows": rows, "server": server | {"tls": tls}})
+    context = {"rows": rows, "server": server | {"tls": tls}, "form": form}
+    return render(request, "sources/list.html", context | {"key": shown_once.take(request, "source")})
 
 
 @team_page()

@@ -23,6 +23,15 @@ from budgetui.prompts.rollouts.results import result_of, stored_result
 
 
 @team_page()
+def rollout_list(request: HttpRequest, team: Team) -> HttpResponse:
+    """Each profile's newest. Its page leads to the earlier ones."""
+    profiles = TeamProfile.objects.filter(team=team, archived=False)
+    rollouts = Rollout.objects.filter(team=team).select_related("team").defer("result").reverse()
+    newest = {each.profile_id: each for each in rollouts}
+    return render(request, "rollouts/list.html", {"rows": [(each, newest.get(each.pk)) for each in profiles]})
+
+
+@team_page()
 def start(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
     """The profile's tab. It leads to the running rollout, if there is one."""
     profile = get_object_or_404(TeamProfile, team=team, pk=pk)

@@ -9,6 +9,7 @@ from attestation.alerts import digest
 from attestation.alerts.checking import check
 from attestation.alerts.models import Alert, Channel, Delivery
 from attestation.hooks import tag_erased
+from attestation.reports.hooks import Urgency
 from budgetui.server.demo import tasks
 from tests.attestation.conversations.chats import NOON, chat, ordinary_days
 from tests.attestation.logs import ingest, line
@@ -77,17 +78,23 @@ def test_an_undated_log_is_no_spike(team, api):
     assert api.get("/api/v1/spikes").json() == []
 
 
-def test_a_spike_leads_the_overview_for_a_week_and_stays_on_the_charts(team, as_viewer, at):
+def test_a_spike_is_urgent_for_a_week_and_stays_listed_and_on_the_charts(team, as_viewer, at):
     ingest(team, [*ordinary_days(NOON), *loop()])
     at(NOON + 4 * DAY)
     text = words(as_viewer.get("/t/acme/"))
     assert (
         text.index("Spend spiked on 10 Nov")
         < text.index("“conversation: loop”")
-        < text.index("November has cost")
+        < text.index("Spend in 30 days")
     )
     at(NOON + 8 * DAY)
-    assert "Spend spiked" not in words(as_viewer.get("/t/acme/"))
+    lead = as_viewer.get("/t/acme/").context["lead"]
+    assert (lead.kind, lead.urgency) == ("spike-2026-11-10", Urgency.NONE)
+    listed = as_viewer.get("/t/acme/explore/spikes/")
+    [spike] = listed.context["spikes"]
+    assert spike["usual"] == "$4.57" and link(listed, "10 Nov 2026") == lead.url
+    assert lead.text == f"Spend spiked on 10 Nov to {spike['cost']}, {spike['times']} times the usual $4.57."
+    assert f"The day reached {spike['cost']}" in words(as_viewer.get(lead.url))
     assert as_viewer.get("/t/acme/explore/").context["stacked_chart"].traces[-1]["x"] == ["10 Nov"]
 
 

@@ -17,7 +17,7 @@ from tests.attestation.reports.conftest import figures, link, on, words
 pytestmark = pytest.mark.usefixtures("mid_december")
 
 OVERVIEW, DRIFT, MONTHS, CALLS = "/t/acme/", "/t/acme/drift/", "/t/acme/months/", "/t/acme/calls/"
-NOVEMBER = "/t/acme/months/2026-11/"
+NOVEMBER, DECEMBER = "/t/acme/months/2026-11/", "/t/acme/months/2026-12/"
 EXPLORE = "/t/acme/explore/"
 PAGES = [OVERVIEW, DRIFT, MONTHS, NOVEMBER, CALLS, EXPLORE]
 SAME = {"servedModel": "claude-fable-5"}
@@ -25,8 +25,8 @@ UNPRICED = {"requestedModel": "house-model", "servedModel": "house-model"}
 
 
 def test_an_empty_team_is_offered_an_upload_and_the_demo_if_it_may_edit(as_editor, as_viewer):
-    for path in (OVERVIEW, DRIFT, MONTHS, CALLS, EXPLORE):
-        assert "Upload a log Load demo data" in words(as_editor.get(path))
+    for path in (DRIFT, MONTHS, CALLS, EXPLORE):
+        assert "Get started Load demo data" in words(as_editor.get(path))
         assert "Load demo data" not in words(as_viewer.get(path))
     assert "No calls in November 2026" in words(as_viewer.get(NOVEMBER))
 
@@ -35,7 +35,7 @@ def test_the_month_opens_with_a_sentence_that_names_the_cause(team, as_viewer):
     ingest(team, on(11, 10, 4) + on(11, 11, 2, **SAME))
     seen = words(as_viewer.get(NOVEMBER))
     assert (
-        "November cost $6.00. The cost is $3.00 less than estimated. "
+        "November cost $6.00. The cost is $3.00 less than estimated from the requested models’ prices. "
         "All of that is 4 calls to claude-fable-5 that claude-opus-4-8 answered."
     ) in seen
     assert "a saving that nobody asked for" in seen
@@ -46,17 +46,10 @@ def test_more_expensive_and_cheaper_gaps_do_not_cancel_unseen(team, as_viewer):
     assert "Gap $0.00 +$0.75 higher −$0.75 lower" in words(as_viewer.get(NOVEMBER))
 
 
-def test_the_overview_falls_back_to_the_newest_month_and_says_so(team, as_viewer):
-    ingest(team, on(11, 10))
-    seen = words(as_viewer.get(OVERVIEW))
-    assert "December 2026 has no calls yet. This is November 2026" in seen
-    assert "Gate Breached" in seen and "Forecast" not in seen
-
-
 def test_the_open_month_has_a_forecast_and_is_held_against_the_same_days(team, as_viewer):
     ingest(team, [call for day in range(1, 31) for call in on(11, day, **SAME)])
     ingest(team, [call for day in range(1, 16) for call in on(12, day, **SAME)])
-    seen = words(as_viewer.get("/t/acme/months/2026-12/"))
+    seen = words(as_viewer.get(DECEMBER))
     assert "December has cost $22.50 so far" in seen
     assert "Forecast for December ≈ $46.50" in seen
     assert "1–14 Nov 1–14 Dec Difference Actual $21.00 $21.00 $0.00" in seen
@@ -73,7 +66,7 @@ def test_unpriced_calls_are_named_wherever_a_sum_leaves_them_out(team, as_viewer
 
 def test_days_whose_log_has_not_come_do_not_read_as_a_fall(team, as_viewer):
     ingest(team, [call for day in range(1, 21) for call in on(11, day)] + on(12, 1) + on(12, 2))
-    seen = words(as_viewer.get("/t/acme/months/2026-12/"))
+    seen = words(as_viewer.get(DECEMBER))
     assert "1–2 Nov 1–2 Dec Difference Actual $1.50 $1.50 $0.00" in seen
     assert "The newest call is from 2 Dec" in seen
 
@@ -95,7 +88,8 @@ def test_calls_with_no_usage_are_not_said_to_be_free(team, as_viewer):
 
 def test_a_log_with_one_name_is_never_shown_as_free_of_drift(team, as_viewer):
     ingest(team, on(11, 10, 3, requestedModel=None))
-    for path in (OVERVIEW, DRIFT, NOVEMBER):
+    assert "Drift is unknown: none of 3 calls" in words(as_viewer.get(OVERVIEW))
+    for path in (DRIFT, NOVEMBER):
         seen = words(as_viewer.get(path))
         assert "Drift rate Unknown" in seen
         assert "Passing" not in seen and " 0%" not in seen
@@ -168,21 +162,33 @@ def test_one_tag_groups_under_another_and_the_grouping_outlasts_a_click(team, as
     assert as_viewer.get(link(page, "claude-opus-4-8")).context["tags"].key == "user"
 
 
-def test_the_overview_leads_with_the_most_money_and_keeps_the_gap(team, as_viewer):
+def test_a_month_leads_with_the_most_money_and_keeps_the_gap(team, as_viewer):
     cheap = {"requestedModel": "claude-haiku-4-5", "servedModel": "claude-haiku-4-5"}
     ingest(team, on(12, 3, 20, **SAME) + on(12, 3) + on(12, 3, 3, **cheap))
-    seen = words(as_viewer.get(OVERVIEW))
+    seen = words(as_viewer.get(DECEMBER))
     assert "has cost $31.20 so far. claude-fable-5 accounts for $30.00, 96% of the total." in seen
-    assert "The cost is $0.75 less than estimated." in seen
+    assert "The cost is $0.75 less than estimated" in seen
     ingest(team, on(11, 1, 100, **SAME) + [call for day in range(27, 31) for call in on(11, day)])
-    assert "so far. Spend is down $118.80 on 1–3 Nov." in words(as_viewer.get(OVERVIEW))
+    assert "so far. Spend is down $118.80 on 1–3 Nov." in words(as_viewer.get(DECEMBER))
+
+
+def test_bars_are_doubled_only_where_there_is_a_gap_to_see(team, as_viewer):
+    def drawn(path):
+        traces = [trace for figure in figures(as_viewer.get(path))[:2] for trace in figure["data"]]
+        return {trace.get("name") for trace in traces} & {"Estimated", "Actual"}
+
+    ingest(team, on(11, 10, 4, **SAME) + on(10, 1, **SAME))
+    assert [drawn(path) for path in (OVERVIEW, NOVEMBER, MONTHS)] == [{"Actual"}] * 3
+    assert "The requested model answered every call that could be" in words(as_viewer.get(NOVEMBER))
+    ingest(team, on(11, 10))
+    assert [drawn(path) for path in (OVERVIEW, NOVEMBER, MONTHS)] == [{"Estimated", "Actual"}] * 3
 
 
 def test_part_of_today_is_not_passed_off_as_a_fall(team, as_viewer):
     days = [(11, day) for day in range(1, 31)] + [(12, day) for day in range(1, 15)]
     ingest(team, [call for day in days for call in on(*day, 4)] + on(12, 15))
-    assert "Spend is" not in words(as_viewer.get(OVERVIEW))
-    seen = words(as_viewer.get("/t/acme/months/2026-12/"))
+    assert "Spend is" not in words(as_viewer.get(DECEMBER))
+    seen = words(as_viewer.get(DECEMBER))
     assert "December has cost $42.75 so far" in seen
     assert "1–14 Nov 1–14 Dec Difference Actual $42.00 $42.00" in seen
     assert "compared,1–14 Dec,56," in as_viewer.get("/t/acme/months/2026-12/summary.csv").getvalue().decode()
@@ -195,15 +201,15 @@ def test_part_of_today_is_not_passed_off_as_a_fall(team, as_viewer):
 def test_a_month_is_not_compared_on_its_first_day(team, as_viewer, monkeypatch):
     monkeypatch.setattr(Team, "today", lambda team: date(2026, 12, 1))
     ingest(team, [call for day in range(1, 31) for call in on(11, day, 4)] + on(12, 1))
-    assert "Spend is" not in words(as_viewer.get(OVERVIEW))
-    assert "once it has a whole day of calls" in words(as_viewer.get("/t/acme/months/2026-12/"))
+    assert "Spend is" not in words(as_viewer.get(DECEMBER))
+    assert "once it has a whole day of calls" in words(as_viewer.get(DECEMBER))
 
 
 def test_a_call_dated_next_year_changes_little(team, as_viewer):
     ingest(team, on(11, 1) + on(11, 20, 5) + on(12, 1) + [line(at="2027-06-01T00:00:00Z")])
     seen = words(as_viewer.get(OVERVIEW))
-    assert "December has cost $0.75 so far" in seen and "dated in the future" in seen
-    assert "1 Nov 1 Dec Difference Actual $0.75 $0.75" in words(as_viewer.get("/t/acme/months/2026-12/"))
+    assert "Spend in 30 days $4.50" in seen and "dated in the future" in seen
+    assert "1 Nov 1 Dec Difference Actual $0.75 $0.75" in words(as_viewer.get(DECEMBER))
     assert "December 2026 has cost" in words(as_viewer.get(MONTHS))
 
 

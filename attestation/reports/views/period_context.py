@@ -17,30 +17,19 @@ from budgetui.ledger.own_costs import own_cost_checks
 ROUTES_LISTED = 15
 
 
-def month_context(period: Period, span: tuple[date, date] | None) -> dict[str, Any]:
-    month = Month.of(period.first)
+def period_context(period: Period) -> dict[str, Any]:
     context = {
         "page": period.page,
         "period": period,
-        "month": month,
         "sums": period.sums,
         "chosen": period.selection,
         "exchange": period.exchange,
         "currency": period.currency,
     }
-    if not period.rows or span is None:
+    if not period.rows:
         return context
-    events, comparison, own_costs = (
-        events_of(period),
-        MonthComparison(period, span),
-        own_cost_checks(period.rows),
-    )
-    name = month.name_without_year if month.first.year == period.team.today().year else month.name
+    events, own_costs = events_of(period), own_cost_checks(period.rows)
     return context | {
-        "summary": cost_sentence(name, period.sums, period.currency, is_open=period.is_open),
-        "highlights": highlights(period, comparison),
-        "comparison": comparison,
-        **reach_of_logs(period.team, month, span),
         "events": events,
         "daily_chart": daily_chart(period, events),
         "models": by_model(period),
@@ -51,6 +40,21 @@ def month_context(period: Period, span: tuple[date, date] | None) -> dict[str, A
             for check in own_costs
             if check.differs
         ],
+    }
+
+
+def month_context(period: Period, span: tuple[date, date] | None) -> dict[str, Any]:
+    month = Month.of(period.first)
+    context = period_context(period) | {"month": month}
+    if not period.rows or span is None:
+        return context
+    comparison = MonthComparison(period, span)
+    name = month.name_without_year if month.first.year == period.team.today().year else month.name
+    return context | {
+        "summary": cost_sentence(name, period.sums, period.currency, is_open=period.is_open),
+        "highlights": highlights(period, comparison),
+        "comparison": comparison,
+        **reach_of_logs(period.team, month, span),
     }
 
 
