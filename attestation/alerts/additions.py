@@ -1,15 +1,15 @@
 """Alerts are checked after whatever changes a team's figures, and as time passes."""
 
 from django.urls import reverse
-from django.utils.translation import gettext
+from django.utils.translation import gettext, ngettext
 
 from attestation.alerts import digest, spikes  # noqa: F401
 from attestation.alerts.budgets import BudgetStatus, most_spent_first
 from attestation.alerts.checking import check, check_in_a_moment, check_soon, note_deletion
 from attestation.alerts.erasure import erase_value
 from attestation.alerts.leaving import destinations_held
-from attestation.alerts.models import Alert, AlertKind
-from attestation.alerts.wording import about_budget, budget_title
+from attestation.alerts.models import Alert
+from attestation.alerts.wording import about_budget
 from attestation.hooks import calls_arrived, deletion_began, figures_changed, tag_erased
 from attestation.reports.hooks import Headline, OverviewPanel, Urgency, overview_panels
 from attestation.storage.lane import CALLS_LANE
@@ -17,6 +17,7 @@ from budgetui.base.hooks import Panel
 from budgetui.base.jobs.running import periodic, unfinished_jobs
 from budgetui.base.teams.hooks import still_held
 from budgetui.base.teams.models import Team
+from budgetui.figures import number
 
 figures_changed.add(check_soon)
 deletion_began.add(note_deletion)
@@ -41,10 +42,17 @@ def budget_summary(team: Team) -> OverviewPanel:
 
 
 def _used_up(status: BudgetStatus) -> Headline:
-    budget = status.budget
+    budget, count = status.budget, len(status.used_up)
+    text = gettext("The budget “%(name)s” is used up.")
+    if budget.each:
+        text = ngettext(
+            "%(count)s value of %(key)s has used up the budget “%(name)s”.",
+            "%(count)s values of %(key)s have used up the budget “%(name)s”.",
+            count,
+        )
     return Headline(
         "budget",
-        gettext("%(statement)s.") % {"statement": budget_title(AlertKind.BUDGET_100, status)},
+        text % {"name": budget.name, "key": budget.each, "count": number(count)},
         gettext("See the budgets"),
         reverse("alerts:budgets", args=[budget.team.slug]),
         -status.left / status.rate,

@@ -166,6 +166,9 @@ def test_a_used_up_budget_leads_by_its_money_or_if_it_stops_calls(team, as_viewe
     text, linked = lead_of(as_viewer)
     assert text == "The budget “Ops” is used up." and "$3.00 of $2.50" in linked
     assert "$3.00 of $2.50 is spent" in text_of(as_viewer.get(OVERVIEW), "#lead .about")
+    ingest(team, on(12, 14, 2, tags={"user": "ann"}, **SAME))
+    Budget.objects.filter(pk=budget.pk).update(each="user")
+    assert lead_of(as_viewer)[0] == "1 value of user has used up the budget “Ops”."
     assert as_viewer.get(f"{OVERVIEW}?model=claude-fable-5").context["lead"].kind == "gap"
 
 
@@ -207,7 +210,7 @@ def test_a_partial_earlier_period_does_not_read_as_a_rise(team, as_viewer, calls
 
 def test_a_tag_that_came_into_use_is_no_move(team, as_viewer):
     ingest(team, daily(30, 59) + daily(0, 29, tags={"project": "a"}))
-    assert text_of(as_viewer.get(OVERVIEW), "#mover") == "Moved most Nothing"
+    assert text_of(as_viewer.get(OVERVIEW), "#mover") == "Moved most No change"
 
 
 def test_what_the_logs_cannot_tell_is_not_said_to_be_none(team, as_viewer):
