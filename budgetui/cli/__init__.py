@@ -1,6 +1,7 @@
 """The `budgetui` command. Each subcommand is a module, imported only when it is run."""
 
-from difflib import get_close_matches
+import atexit
+import gc
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -39,11 +40,15 @@ class LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
+            from difflib import get_close_matches
+
             if not ctx.resilient_parsing and (close := get_close_matches(cmd_name, COMMANDS, 1)):
                 ctx.fail(f"No such command {cmd_name!r}. Did you mean {close[0]!r}?")
             return None
         if cmd_name in SERVER_COMMANDS and not _HAS_SERVER:
             return _asking_for_the_server(cmd_name)
+        if cmd_name in CLIENT_COMMANDS:
+            _collect_seldom()
         command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
         return command
 
@@ -52,6 +57,12 @@ class LazyGroup(click.Group):
         for heading, commands in {"Commands for files": CLIENT_COMMANDS, server: SERVER_COMMANDS}.items():
             with formatter.section(heading):
                 formatter.write_dl(list(commands.items()))
+
+
+def _collect_seldom() -> None:
+    """These commands end soon, and looking for cycles while they start and exit takes a tenth of a report."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _asking_for_the_server(name: str) -> click.Command:

@@ -1,7 +1,8 @@
 """What the last report on the same paths read from each file, so that the next reads only what changed.
 
 A file is known by its stamp: its device, inode, size, and times of modification and of change. The system
-sets the time of change at every write, and no program can set it back. A file with a new stamp is read whole.
+sets the time of change at every write, and no program can set it back. A file with a new stamp is read again,
+though the parts of it whose bytes have the same digest as before are not decoded again.
 
 The cache for one list of paths is one file, replaced in one step, so two reports at once cannot mix theirs.
 Its checksum covers the code that read the logs, so a damaged cache and another version's are both ignored.
@@ -13,7 +14,7 @@ import stat
 import sys
 import time
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from hashlib import blake2b
 from pathlib import Path
 from zlib import crc32
@@ -21,8 +22,8 @@ from zlib import crc32
 import msgspec
 
 from budgetui.limits import limits
-from budgetui.readers.parallel import read_files
-from budgetui.readers.pieces import LogPiece, decode_piece, encode_piece
+from budgetui.readers.files import LogFile, read_files
+from budgetui.readers.pieces import AnyPiece, LogPiece, decoded, encoded
 
 MOST_BYTES = 128 * 1024**2
 MOST_FILES = 32
@@ -32,7 +33,15 @@ TICK_SECONDS, COARSE_TICK_SECONDS = 0.05, 2.0
 
 _SETTING = "BUDGETUI_LOG_CACHE"
 _OWN_NAME = re.compile(r"logs-[0-9a-f]{32}(\.[0-9a-f]{16})?")
-_decode = msgspec.msgpack.Decoder(dict[str, list[memoryview]]).decode
+
+
+class _Entry(msgspec.Struct, array_like=True, gc=False):
+    stamp: str  # empty where the file was changing, so that only its parts' digests can be trusted
+    pieces: list[memoryview]
+
+
+_NO_ENTRY = _Entry("", [])
+_decode = msgspec.msgpack.Decoder(dict[bytes, _Entry]).decode
 
 
 class LogCache:
@@ -40,8 +49,8 @@ class LogCache:
         self._attributes = attributes
         self._path: Path | None = None
         self._header = b""
-        self._known: dict[str, list[memoryview]] = {}
-        self._kept: dict[str, Sequence[bytes | memoryview]] = {}
+        self._known: dict[bytes, _Entry] = {}
+        self._kept: dict[bytes, _Entry] = {}
         self._room = MOST_BYTES
         # On Windows, st_ctime is when a file was made, and so cannot show a change.
         if os.name == "posix" and os.environ.get(_SETTING) != "off":
@@ -53,51 +62,51 @@ class LogCache:
 
     def read(self, paths: Sequence[str]) -> Generator[Iterable[LogPiece], None, None]:
         """The pieces of each file in turn."""
-        stamps = [_stamp(path) if self._path else None for path in paths]
-        changed = [path for path, stamp in zip(paths, stamps, strict=True) if stamp not in self._known]
-        fresh = read_files(changed, self._attributes)
-        for path, stamp in zip(paths, stamps, strict=True):
-            if stamp is None:
-                yield (piece for piece, _ in next(fresh))
-            elif stamp in self._known:
-                self._keep(stamp, self._known[stamp])
-                yield map(decode_piece, self._known[stamp])
-            else:
-                yield self._keeping(path, stamp, next(fresh))
+        files = [(path, self._known.get(os.fsencode(path), _NO_ENTRY), *_look_at(path)) for path in paths]
+        same = {path for path, known, _, stamp in files if known.stamp == stamp and _still_has(path, stamp)}
+        changed = [LogFile(path, size, known.pieces) for path, known, size, _ in files if path not in same]
+        with closing(read_files(changed, self._attributes)) as fresh:
+            for path, known, size, stamp in files:
+                if path in same:
+                    self._keep(path, known)
+                    yield map(decoded, known.pieces)
+                elif size and self._path:
+                    yield self._keeping(path, stamp, next(fresh))
+                else:
+                    yield map(decoded, next(fresh))
 
-    def _keeping(
-        self, path: str, stamp: str, read: Iterable[tuple[LogPiece, bytes | None]]
-    ) -> Iterator[LogPiece]:
-        encoded: list[bytes] = []
+    def _keeping(self, path: str, stamp: str, read: Iterable[AnyPiece]) -> Iterator[LogPiece]:
+        pieces: list[memoryview] = []
         room = self._room
-        for piece, data in read:
+        for piece in read:
             try:
                 if room >= 0:  # The ledger changes the records that it is given, so they are encoded first.
-                    encoded.append(data or encode_piece(piece))
-                    room -= len(encoded[-1])
+                    pieces.append(memoryview(encoded(piece)))
+                    room -= len(pieces[-1])
             except (UnicodeError, OverflowError):
                 room = -1
             if room < 0:
-                encoded.clear()
-            yield piece
-        if encoded and _stamp(path) == stamp:
-            self._keep(stamp, encoded)
+                pieces.clear()
+            yield decoded(piece)
+        if pieces:
+            self._keep(path, _Entry(stamp if _look_at(path)[1] == stamp else "", pieces))
 
-    def _keep(self, stamp: str, encoded: Sequence[bytes | memoryview]) -> None:
-        if (size := len(stamp) + sum(map(len, encoded))) <= self._room:
-            self._kept[stamp] = encoded
+    def _keep(self, path: str, entry: _Entry) -> None:
+        name = os.fsencode(path)
+        if (size := len(name) + len(entry.stamp) + sum(map(len, entry.pieces))) <= self._room:
+            self._kept[name] = entry
             self._room -= size
 
     def _checksum(self, body: bytes | memoryview) -> bytes:
         return self._header + crc32(body).to_bytes(4)
 
-    def _load(self, path: Path) -> dict[str, list[memoryview]]:
+    def _load(self, path: Path) -> dict[bytes, _Entry]:
         data, size = memoryview(path.read_bytes()), len(self._checksum(b""))
         return _decode(data[size:]) if data[:size] == self._checksum(data[size:]) else {}
 
     def save(self) -> None:
         """Keep what this report used, and so forget the files that have changed or gone."""
-        if self._path is None or self._kept.keys() == self._known.keys():
+        if self._path is None or self._kept == self._known:
             return
         draft = self._path.with_suffix(f".{os.urandom(8).hex()}")
         body = msgspec.msgpack.encode(self._kept)
@@ -132,18 +141,26 @@ def _prune(folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def _stamp(path: str) -> str | None:
-    """None for what must be read every time: a pipe, or a file that has only just changed."""
+def _look_at(path: str) -> tuple[int, str]:
+    """Its size, which is 0 for a pipe, and its stamp, which is empty if it has only just changed."""
+    try:
+        found = os.stat(path)  # noqa: PTH116 (a Path for each file is slow)
+    except OSError:
+        return 0, ""
+    size = found.st_size if stat.S_ISREG(found.st_mode) else 0
+    tick = TICK_SECONDS if found.st_ctime_ns % 10**9 else COARSE_TICK_SECONDS
+    return size, _written(found) if size and 0 < found.st_ctime < time.time() - tick else ""
+
+
+def _still_has(path: str, stamp: str) -> bool:
+    """Opening the file checks that it may still be read, and makes NFS ask its server."""
     with suppress(OSError):
-        if os.path.isfile(path):  # noqa: PTH113 (a Path for each file is slow)
-            # Opening it checks that it may still be read, and makes NFS ask its server.
+        if stamp:
             file = os.open(path, os.O_RDONLY)
             found = os.fstat(file)
             os.close(file)
-            tick = TICK_SECONDS if found.st_ctime_ns % 10**9 else COARSE_TICK_SECONDS
-            if found.st_size and 0 < found.st_ctime < time.time() - tick:
-                return _written(found)
-    return None
+            return _written(found) == stamp
+    return False
 
 
 def _written(found: os.stat_result) -> str:

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import click
 
 from budgetui.catalog.book import PriceBook
-from budgetui.catalog.price_file import PriceFileError, read_price_file
 from budgetui.catalog.price_list import bundled
+from budgetui.catalog.terms import Term
 from budgetui.cli.errors import InputError
 from budgetui.cli.log_cache import LogCache
 from budgetui.cli.log_files import names_in
@@ -37,8 +37,14 @@ def _price_list(context: click.Context, _option: click.Parameter, path: Path | N
 
 
 def _book(context: click.Context, _option: click.Parameter, path: Path | None) -> PriceBook:
+    return PriceBook(_terms_in(path) if path else (), context.meta.get(_PRICE_LIST))
+
+
+def _terms_in(path: Path) -> list[Term]:
+    from budgetui.catalog.price_file import PriceFileError, read_price_file
+
     try:
-        return PriceBook(read_price_file(path.read_bytes()) if path else (), context.meta.get(_PRICE_LIST))
+        return read_price_file(path.read_bytes())
     except (PriceFileError, OSError) as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -1,6 +1,8 @@
 """What a file turned out to hold, and what that cannot show."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
+from operator import add
 
 from msgspec import Struct, field
 from msgspec.structs import astuple
@@ -102,7 +104,7 @@ _UNRECOGNISED = plural(
 )
 
 
-class Seen(Struct):
+class Seen(Struct, frozen=True):
     """Counts of records, not of calls: another record may yet supply what one lacks."""
 
     records: int = 0
@@ -113,28 +115,25 @@ class Seen(Struct):
     cache_unknown: int = 0
     usage_unknown: int = 0
 
-    def count(self, records: Sequence[Record]) -> None:
+    @classmethod
+    def of(cls, records: Sequence[Record], times: Sequence[int]) -> "Seen":
         undated = one_name = same = other = cache_unknown = usage_unknown = 0
-        for record in records:
+        for record, count in zip(records, times or repeat(1), strict=False):
             if record.at is None:
-                undated += 1
+                undated += count
             if record.cache_unknown:
-                cache_unknown += 1
+                cache_unknown += count
             if record.usage_unknown:
-                usage_unknown += 1
+                usage_unknown += count
             if record.session_usage is not None:
                 continue
             if record.requested is None or record.served is None:
-                one_name += 1
+                one_name += count
             elif record.requested == record.served:
-                same += 1
+                same += count
             else:
-                other += 1
-        self.add(Seen(len(records), undated, one_name, same, other, cache_unknown, usage_unknown))
-
-    def add(self, more: "Seen") -> None:
-        for name, amount in zip(self.__struct_fields__, astuple(more), strict=True):
-            setattr(self, name, getattr(self, name) + amount)
+                other += count
+        return cls(sum(times) or len(records), undated, one_name, same, other, cache_unknown, usage_unknown)
 
 
 class Findings(Struct):
@@ -153,18 +152,23 @@ class Findings(Struct):
     def undated(self) -> int:
         return sum(seen.undated for seen in self.formats.values())
 
-    def count(self, key: str, records: Sequence[Record]) -> None:
+    def count(self, key: str, records: Sequence[Record], times: Sequence[int] = ()) -> None:
+        """`times` says how often each record was written, if not once."""
         if records:
-            self.formats.setdefault(key, Seen()).count(records)
+            self._add_seen(key, Seen.of(records, times))
 
     def add(self, more: "Findings") -> None:
         for key, seen in more.formats.items():
-            self.formats.setdefault(key, Seen()).add(seen)
+            self._add_seen(key, seen)
         self.rejected += more.rejected
         self.skipped += more.skipped
         self.unrecognised += more.unrecognised
         self.unfinished_runs += more.unfinished_runs
         self.attributes = sorted({*self.attributes, *more.attributes})[:MOST_NAMES_SEEN]
+
+    def _add_seen(self, key: str, more: Seen) -> None:
+        known = self.formats.get(key)
+        self.formats[key] = Seen(*map(add, astuple(known), astuple(more))) if known else more
 
     def notes(self, about_cost: bool = True) -> Iterator[tuple[Phrase, Phrase]]:
         """A heading and a few sentences for each thing that the figures cannot show, but for times."""

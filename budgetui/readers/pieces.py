@@ -14,18 +14,27 @@ from msgspec.structs import replace
 from budgetui.ledger.identity import is_unique
 from budgetui.ledger.record import Record
 from budgetui.phrases import restored
+from budgetui.readers.clean_lines import CleanLines
 from budgetui.readers.findings import Findings
 from budgetui.readers.problems import EmptyLog, Problem, UnreadableLog
 from budgetui.readers.stream import Batch
 
 
-class LogPiece(msgspec.Struct):
+class LogPiece(msgspec.Struct, array_like=True):
     records: list[Record]
-    findings: Findings  # of the whole file so far
+    findings: Findings  # The last piece has those of the whole file.
     repeats: int = 0  # the records left out, since each is a copy of the one before it
     stored_problems: list[dict[str, Any]] = []
     refusal: str = ""  # why the file cannot be used; only its last piece has one
     is_empty: bool = False
+    end: int = 0  # where in the file its lines end, if they are clean
+    digest: bytes = b""  # of the bytes that it was read from, if they are a whole part
+
+    def add(self, clean: CleanLines) -> None:
+        self.records += clean.records
+        self.findings.count(clean.format, clean.records, clean.times)
+        self.findings.skipped += clean.skipped
+        self.repeats += clean.repeats
 
     @property
     def problems(self) -> list[Problem]:
@@ -35,37 +44,40 @@ class LogPiece(msgspec.Struct):
         ]
 
 
-# A session's calls have the same tags, which are most of their size. So tags are written once for each run.
-_Run = tuple[dict[str, str] | None, dict[str, int] | None, list[Record]]
+# A piece stays encoded until its records are needed.
+AnyPiece = LogPiece | bytes | memoryview
+
+# A session's calls have the same tags, which are most of their size. So these are written once for each run.
+_shared_by = attrgetter("session", "tags", "tag_ranks")
+_Run = tuple[str | None, dict[str, str] | None, dict[str, int] | None, list[Record]]
 _decode_runs = msgspec.msgpack.Decoder(list[_Run]).decode
 _decode = msgspec.msgpack.Decoder(tuple[LogPiece, memoryview]).decode
 
 
-def encode_records(records: list[Record]) -> bytes:
+def encoded(piece: AnyPiece) -> bytes | memoryview:
+    if not isinstance(piece, LogPiece):
+        return piece
     runs = [
-        (*tags, [replace(record, tags=None, tag_ranks=None) for record in run])
-        for tags, run in groupby(records, attrgetter("tags", "tag_ranks"))
+        (*shared, [replace(record, session=None, tags=None, tag_ranks=None) for record in run])
+        for shared, run in groupby(piece.records, _shared_by)
     ]
-    return msgspec.msgpack.encode(runs)
+    return msgspec.msgpack.encode((replace(piece, records=[]), msgspec.msgpack.encode(runs)))
 
 
-def decode_records(data: bytes | memoryview) -> list[Record]:
-    records: list[Record] = []
-    for tags, ranks, run in _decode_runs(data):
+def decoded(piece: AnyPiece) -> LogPiece:
+    if isinstance(piece, LogPiece):
+        return piece
+    whole, runs = _decode(piece)
+    for session, tags, ranks, run in _decode_runs(runs):
         for record in run:
-            record.tags, record.tag_ranks = tags, ranks
-        records += run
-    return records
+            record.session, record.tags, record.tag_ranks = session, tags, ranks
+        whole.records += run
+    return whole
 
 
-def encode_piece(piece: LogPiece) -> bytes:
-    return msgspec.msgpack.encode((replace(piece, records=[]), encode_records(piece.records)))
-
-
-def decode_piece(data: bytes | memoryview) -> LogPiece:
-    piece, records = _decode(data)
-    piece.records = decode_records(records)
-    return piece
+def outline(piece: AnyPiece) -> LogPiece:
+    """All but its records."""
+    return piece if isinstance(piece, LogPiece) else _decode(piece)[0]
 
 
 def pieces_of(batches: Iterable[Batch]) -> Iterator[LogPiece]:

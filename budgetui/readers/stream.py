@@ -154,9 +154,10 @@ class _Reading:
 
     def _read_on(self, stop: int) -> None:
         if not self._compaction.pending and (clean := self._scanner.clean_lines(stop)):
-            self._records[clean.format] += clean.records
+            records = clean.with_repeats()
+            self._records[clean.format] += records
             self._findings.skipped += clean.skipped
-            self._room -= len(clean.records)
+            self._room -= len(records)
             return
         found = self._scanner.step()
         if isinstance(found, JsonObject):

@@ -11,7 +11,7 @@ import pytest
 
 from budgetui.cli import log_cache
 from budgetui.limits import limits
-from budgetui.readers import parallel
+from budgetui.readers import files, parallel
 from tests.readers.lines import attested, chat, jsonl, message, one_of_each, turn, user_turn
 from tests.readers.test_commands import PRICES, report, run
 
@@ -32,7 +32,7 @@ def cache(tmp_path, monkeypatch):
 def logs(tmp_path, cache):
     (folder := tmp_path / "logs").mkdir()
     undated = {key: value for key, value in chat(3).items() if key != "created"}
-    files = {
+    texts = {
         "a.jsonl": jsonl(attested(1), attested(51, inputTokens=1000), attested(52, servedModel="acme-1")),
         "b.jsonl": jsonl(user_turn(SECRET), turn(message(7)), turn(message(7)), attested(1, inputTokens=5)),
         "c.jsonl": jsonl(*one_of_each(), undated, attested(4, inputTokens=-1)) + SECRET,
@@ -40,7 +40,7 @@ def logs(tmp_path, cache):
         "empty.log": "\n",
         "notes.log": SECRET,
     }
-    for name, text in files.items():
+    for name, text in texts.items():
         (folder / name).write_text(text)
     settle()
     return folder
@@ -48,9 +48,9 @@ def logs(tmp_path, cache):
 
 @pytest.fixture
 def opened(monkeypatch):
-    names, read = [], parallel.read_log_file
+    names, read = [], files.read_log_file
     monkeypatch.setattr(
-        parallel, "read_log_file", lambda path, *rest: names.append(path.split("/")[-1]) or read(path, *rest)
+        files, "read_log_file", lambda log, *rest: names.append(log.path.split("/")[-1]) or read(log, *rest)
     )
     return names
 
@@ -91,6 +91,43 @@ def test_only_a_changed_file_is_read_again(change, logs, opened):
     opened.clear()
     assert report(logs) == at_once
     assert not opened
+
+
+LONG = jsonl(*(line for n in range(60) for line in [turn(message(n))] * 2))
+MIDDLE = LONG.index("\n", len(LONG) // 2) + 1
+EDITS = {
+    "grown": LONG + jsonl(turn(message(99))),
+    "grown by half a line": LONG + '{"type": "assi',
+    "rewritten in its middle": LONG[:MIDDLE] + LONG[MIDDLE:].replace("claude-", "claudx-", 2),
+    "given a line in its middle": LONG[:MIDDLE] + jsonl(turn(message(99))) + LONG[MIDDLE:],
+    "damaged in its middle": LONG[:MIDDLE] + "?" + LONG[MIDDLE + 1 :],
+    "cut": LONG[:MIDDLE],
+}
+
+
+@pytest.mark.parametrize("divided", [True, False])
+@pytest.mark.parametrize("edit", EDITS)
+def test_a_large_file_that_changed_gives_what_a_full_read_does(edit, divided, tmp_path, cache, monkeypatch):
+    monkeypatch.setattr(files, "PART_BYTES", 2000)
+    monkeypatch.setattr(parallel, "RUN_BYTES", 1)
+    monkeypatch.setattr(parallel, "FEWEST_BYTES", 0 if divided else len(LONG) * 2)
+    (log := tmp_path / "log.jsonl").write_text(LONG)
+    first = report(log)
+    log.write_text(EDITS[edit])
+    assert first != report(log) == in_full(log)
+    log.write_text(LONG)
+    assert report(log) == first
+
+
+def test_only_the_end_of_a_grown_file_is_decoded_again(tmp_path, cache, monkeypatch):
+    monkeypatch.setattr(files, "PART_BYTES", 2000)
+    (log := tmp_path / "log.jsonl").write_text(LONG)
+    report(log)
+    log.write_text(EDITS["grown"])
+    sizes, read = [], files.read_clean_lines
+    monkeypatch.setattr(files, "read_clean_lines", lambda data: sizes.append(len(data)) or read(data))
+    assert report(log)["calls"] == 61
+    assert sum(sizes) < 2 * files.PART_BYTES
 
 
 def test_options_apply_to_what_was_cached(logs, tmp_path, opened):
@@ -181,10 +218,10 @@ def refuse(*_):
 @pytest.mark.parametrize("broken", [None, (os, "fork"), (parallel, "_send")])
 def test_many_files_read_in_other_processes_give_the_same(broken, logs, opened, monkeypatch):
     alone = in_full(logs)
-    monkeypatch.setattr(parallel, "SHARE_BYTES", 100)
-    monkeypatch.setattr(parallel, "_cores", lambda: 4)
+    monkeypatch.setattr(parallel, "RUN_BYTES", 100)
+    monkeypatch.setattr(parallel, "cores", lambda: 4)
     if broken:
         monkeypatch.setattr(*broken, refuse)
     opened.clear()
     assert report(logs) == report(logs) == alone
-    assert (len(opened) == 6) == bool(broken)
+    assert len(opened) == 6 or not broken

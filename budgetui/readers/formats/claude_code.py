@@ -121,15 +121,13 @@ def is_reply(document: Json) -> bool:
     return document["type"] == "assistant" or (isinstance(message, dict) and message.get("usage") is not None)
 
 
-def read_clean_transcript_lines(data: bytes) -> tuple[list[Record], int]:
-    """Many lines at once, passing over their text undecoded."""
+def read_clean_transcript_lines(data: bytes) -> tuple[list[Record], int, list[int]]:
+    """Many lines at once, passing over their text undecoded. A reply's blocks are merged here."""
     turns = _decode_turns(data)
     replies: list[Turn] = []
-    repeats: list[int] = []
+    blocks: list[int] = []
     cuts: list[bool] = []
     compaction = Compaction()
-    if unusual := {turn.type for turn in turns} - _NO_CALLS:
-        _check_unusual(data, unusual)
     for turn in turns:
         foreign = turn.session_id is not None or turn.model or turn.served or turn.served_model
         if foreign or not (turn.transcript_session or turn.type in _TYPES):
@@ -139,21 +137,23 @@ def read_clean_transcript_lines(data: bytes) -> tuple[list[Record], int]:
                 compaction.note(turn)
             continue
         if replies and not compaction.pending and _absorbs(replies[-1], turn):
-            repeats[-1] += 1
+            blocks[-1] += 1
         else:
             replies.append(turn)
-            repeats.append(0)
+            blocks.append(1)
             cuts.append(turn.type != _COST_STATE and compaction.precedes(turn))
     if compaction.pending:
         raise ValueError("The next reply depends on these lines.")
-    records, skipped = [], len(turns)
-    for reply, count, cut in zip(replies, repeats, cuts, strict=True):
+    if unusual := {turn.type for turn in turns} - _NO_CALLS:
+        _check_unusual(data, unusual)
+    records, skipped, times = [], len(turns), []
+    for reply, count, cut in zip(replies, blocks, cuts, strict=True):
         found = reply.totals() if reply.type == _COST_STATE else calls_of(reply, cut)
-        # Each line gives the records that merging them all would, which leaves the ledger little to do.
-        records += found
-        records += map(replace, found * count)
-        skipped -= count + 1 if found else 0
-    return records, skipped
+        for record in found:
+            records.append(record)
+            times.append(count)
+        skipped -= count if found else 0
+    return records, skipped, times
 
 
 def _check_unusual(data: bytes, types: set[str]) -> None:
@@ -172,7 +172,7 @@ def _absorbs(reply: Turn, later: Turn) -> bool:
     if one is None or two is None or one.id != two.id:
         return False
     usage, grown = one.usage, two.usage
-    if usage is None or grown is None or len(one.id or "") < _API_ID_LENGTH:
+    if usage is None or grown is None or len((one.id or "").strip()) < _API_ID_LENGTH:
         return False
     output, usage.output_tokens = usage.output_tokens, grown.output_tokens
     if (
