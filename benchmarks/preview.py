@@ -4,7 +4,7 @@
 
 Each move is a whole request through Django, with a fill cap that has not been seen before. The baseline
 is tiktoken counting the sample once, the least that a preview without caches would have to do. A generated
-agent run then times the two parts that follow a slider's rest: the replay, and what each control does.
+agent run then times the two parts that follow a slider's rest: the replay, and which controls are dimmed.
 """
 
 import json
@@ -28,11 +28,11 @@ from budgetui.cli.install import open_install
 MODEL = "gpt-4o"
 EXAMPLE = Path(__file__).parent.parent / "budgetui/prompts/profiles/examples/support.json"
 FIRST_CAP, LAST_CAP = 75, 35
-# Each part of the page, with its address and something that only a finished answer holds.
+# Each part of the page, with its URL and something that only a finished answer holds.
 PARTS = {
     "preview": ("", b'id="used"'),
     "replay": ("replay/", b"This profile"),
-    "effects": ("effects/", b"_effect"),
+    "effects": ("effects/", b"<p>"),
 }
 # With no limit on items or turns, every move has to cut the text anew.
 CASES: dict[str, dict[str, str]] = {
@@ -95,7 +95,8 @@ def opened_editor(given: dict[str, Any]) -> Callable[..., None]:
     from budgetui.base.teams.founding import create_team
     from budgetui.base.teams.models import Membership, Role, User
     from budgetui.prompts.profiles import library, samples
-    from budgetui.prompts.profiles.controls import Controls, sealed
+    from budgetui.prompts.profiles.controls import Controls
+    from budgetui.prompts.profiles.drafts import sealed
     from budgetui.prompts.profiles.models import Sample, TeamProfile
 
     team, user = create_team("Benchmark"), User.objects.get_or_create(email="benchmark@example.com")[0]

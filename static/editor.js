@@ -3,6 +3,7 @@
 const editor = document.getElementById("editor");
 const fields = editor.elements;
 const markButton = document.getElementById("mark");
+const requestCard = document.getElementById("detail");
 const slots = document.getElementById("slots");
 const slotCount = fields["slots-TOTAL_FORMS"];
 const SCENE = ["sample", "model", "window", "remaining", "cache"];
@@ -58,9 +59,7 @@ on("htmx:afterRequest", "[data-part]", ({ dataset }, { detail }) => {
   if (dataset.part === "replay" && answered.replay === changes.replay) update("effects");
   showWhatIsStale();
 });
-on("htmx:oobBeforeSwap", "#replay-charts", (charts) =>
-  charts.querySelectorAll(".js-plotly-plot").forEach((plot) => Plotly.purge(plot)),
-);
+on("htmx:oobBeforeSwap", ".replayed", (part) => part.querySelectorAll(".js-plotly-plot").forEach((plot) => Plotly.purge(plot)));
 editor.addEventListener("refresh", () => refresh());
 document.addEventListener("DOMContentLoaded", () => {
   showWhatIsInForce();
@@ -85,7 +84,6 @@ function showSlotRows() {
   while (slots.children.length < slotCount.value) {
     const row = document.getElementById("empty-slot").innerHTML.replaceAll("__prefix__", slots.children.length);
     slots.insertAdjacentHTML("beforeend", row);
-    document.getElementById("slot-options").checked = true;
   }
 }
 
@@ -97,6 +95,7 @@ editor.addEventListener("input", ({ target }) => {
   if (["sample", "view", "step", "ungrouped"].includes(target.name)) fields.page.value = 1;
   if (target.closest("#controls")) edited();
   target.removeAttribute("aria-invalid");
+  target.closest(".control")?.querySelector(".reason").replaceChildren();
   document.getElementById("preview-spent").replaceChildren();
   refresh({ whole: !SHOWN.includes(target.name) });
 });
@@ -121,15 +120,16 @@ window.addEventListener("hashchange", () => {
   if (!step) return;
   history.replaceState(null, "", location.pathname + location.search);
   type(fields.step, step);
+  requestCard.open = true;
   fields.step.focus({ preventScroll: true });
-  document.getElementById("preview-summary").scrollIntoView({ block: "nearest" });
+  document.getElementById("preview-sends").scrollIntoView({ block: "nearest" });
 });
 // The arrow keys start from the step that is shown, not from 1.
 on("keydown", "#id_step", (step, { key }) => key.startsWith("Arrow") && (step.value ||= step.placeholder));
 
 on("click", "[data-page]", (button) => {
   type(fields.page, button.dataset.page);
-  document.getElementById("detail").scrollIntoView();
+  requestCard.scrollIntoView();
 });
 
 on("click", "[data-add-slot]", () => {

@@ -51,7 +51,6 @@ class ProfileField:
     bounds: tuple[float, float] | None = None
     share: bool = False
     """People read and type it in percent."""
-    slider: tuple[int, int] | None = None
     choices: Mapping[str, Sentence] = field(default_factory=dict)
     unset: Sentence | None = None
     """What null means."""
@@ -73,7 +72,9 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         ProfileField(
             "budget",
             sentence("field.sensitivity", "Cost sensitivity"),
-            sentence("field.sensitivity.help", "The usual ranges, shaded on the sliders, follow it."),
+            sentence(
+                "field.sensitivity.help", "How hard the profile saves. Advice on usual values follows it."
+            ),
             choices={
                 "low": sentence("field.sensitivity.low", "Low"),
                 "medium": sentence("field.sensitivity.medium", "Medium"),
@@ -92,7 +93,6 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             ),
             bounds=(0, 1),
             share=True,
-            slider=(1, 100),
             by_sensitivity={"low": 0.70, "high": 0.35},
         ),
     ] = 0.55
@@ -111,7 +111,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         ProfileField(
             "budget",
             sentence("field.output_reserve", "Kept for the reply"),
-            sentence("field.output_reserve.help", "Tokens. At most a quarter of the window is held back."),
+            sentence("field.output_reserve.help", "Tokens. At most a quarter of the window is reserved."),
             bounds=(0, MOST_TOKENS),
         ),
     ] = 4096
@@ -129,8 +129,8 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         ProfileField(
             "items",
             sentence("field.top_k", "Retrieval items kept"),
+            sentence("field.top_k.help", "How many of the best-ranked documents are sent."),
             bounds=(0, MOST_TOKENS),
-            slider=(0, 20),
             unset=_NO_LIMIT,
             by_sensitivity={"low": 8, "high": 3},
         ),
@@ -181,8 +181,8 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             sentence("field.history_tokens", "History size"),
             sentence(
                 "field.history_tokens.help",
-                "Tokens. Past this, history is cut once that pays at the model’s prices. "
-                "What people say counts a quarter, since no tool can fetch it again.",
+                "Past this many tokens, older messages are cut when that saves money. "
+                "Chat text counts a quarter.",
             ),
             bounds=(1, MOST_TOKENS),
             unset=_NO_LIMIT,
@@ -200,7 +200,6 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             ),
             bounds=(0, 1),
             share=True,
-            slider=(0, 100),
             by_sensitivity={"low": 0.70, "high": 0.60},
         ),
     ] = 0.65
@@ -211,7 +210,6 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             sentence("field.history_turns", "Turns kept word for word"),
             sentence("field.history_turns.help", "The most that a cut keeps. More are added until the next."),
             bounds=(0, MOST_TOKENS),
-            slider=(0, 40),
             unset=_NO_LIMIT,
             by_sensitivity={"low": 15, "high": 5},
         ),
@@ -250,7 +248,6 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             ),
             bounds=(0, 1),
             share=True,
-            slider=(0, 100),
             earlier=0.0,
         ),
     ] = 0.0
@@ -331,7 +328,6 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             ),
             bounds=(0.05, 1),
             share=True,
-            slider=(5, 100),
         ),
     ] = 0.4
     slots: tuple[Slot, ...] = standard_slots(0.15, 0.35, 0.10, 0.30)

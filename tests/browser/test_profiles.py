@@ -17,14 +17,14 @@ PREVIEW = "**/profiles/preview/"
 def open_editor(page, team_url):
     page.goto(f"{team_url}profiles/")
     page.get_by_role("link", name="Open medium").click()
-    expect(page.locator(".limit.cap")).to_have_text("Cap 550,000")
+    expect(page.locator("#cap")).to_have_text("Token budget 550,000")
 
 
 def open_short_chat(page, team_url):
     page.goto(f"{team_url}profiles/")
     address = page.get_by_role("link", name="Open medium").get_attribute("href")
     page.goto(urljoin(team_url, f"{address}?sample=support&window=4500"))
-    expect(page.locator(".limit.cap")).to_have_text("Cap 2,475")
+    expect(page.locator("#cap")).to_have_text("Token budget 2,475")
 
 
 def number(page, name):
@@ -35,7 +35,7 @@ def test_a_slider_moves_the_preview_and_the_result_is_published(page):
     open_short_chat(page, page.team_url)
     before = page.locator("#used").inner_text()
     page.get_by_label("Fill cap, slider").fill("30")
-    expect(page.locator(".limit.cap")).to_have_text("Cap 1,350")
+    expect(page.locator("#cap")).to_have_text("Token budget 1,350")
     expect(number(page, "Fill cap")).to_have_value("30")
     assert page.locator("#used").inner_text() != before
 
@@ -58,13 +58,13 @@ def test_another_sample_is_no_edit_but_other_defaults_are(page):
     open_short_chat(page, page.team_url)
     page.get_by_label("Sample", exact=True).select_option("japanese")
     page.get_by_label("Window", exact=True).fill("2400")
-    expect(page.locator(".limit.end")).to_have_text("Window 2,400")
+    expect(page.locator("#in-force")).to_have_attribute("data-window", "2,400")
     expect(page.get_by_text("No changes")).to_be_visible()
 
-    page.get_by_text("More settings").click()
+    page.get_by_text("Advanced").click()
     page.get_by_label("Cost sensitivity").select_option("high")
     page.get_by_role("button", name="Use this sensitivity’s defaults").click()
-    expect(page.locator(".limit.cap")).to_have_text("Cap 840")
+    expect(page.locator("#cap")).to_have_text("Token budget 840")
     expect(page.get_by_text("Not saved yet", exact=True)).to_be_visible()
 
 
@@ -92,7 +92,7 @@ def test_a_draft_that_could_not_be_saved_keeps_its_typing(page, fail_to_save):
     page.get_by_role("button", name="Add a slot").click()
     page.get_by_label("Slot name").fill("examples")
     number(page, "Share of").last.fill("5")
-    page.get_by_text("More settings").click()
+    page.get_by_text("Advanced").click()
     page.get_by_label("Cost sensitivity").select_option("high")
     page.get_by_role("button", name="Use this sensitivity’s defaults").click()
     expect(number(page, "Fill cap")).to_have_value("35")
@@ -120,9 +120,9 @@ def test_a_late_reply_never_wins(page):
     page.wait_for_timeout(1000)
     with page.expect_response(lambda response: "fill_cap=20&" in (response.request.post_data or "")):
         held[0].continue_()
-    expect(page.locator(".limit.cap")).to_have_text("Cap 2,250")
+    expect(page.locator("#cap")).to_have_text("Token budget 2,250")
     page.wait_for_timeout(500)
-    assert page.locator(".limit.cap").inner_text() == "Cap 2,250"
+    assert page.locator("#cap").text_content().strip() == "Token budget 2,250"
 
 
 @pytest.mark.slow
@@ -152,6 +152,8 @@ def test_a_pasted_sample_is_marked_by_selecting_and_recounted_for_another_model(
     page.get_by_label("Window").fill("1000")
     page.get_by_role("button", name="Save and preview").click()
 
+    page.get_by_text("Inside the prompt").click()
+    page.get_by_text("What was lost").click()
     page.get_by_text("Text and cuts", exact=True).click()
     page.locator(".text", has_text="4471").select_text()
     page.get_by_role("button", name="Mark as must survive").click()
@@ -163,10 +165,10 @@ def test_a_pasted_sample_is_marked_by_selecting_and_recounted_for_another_model(
     expect(page.locator(".marks")).to_have_count(0)
 
     page.get_by_label("Model", exact=True).fill("gpt-4")
-    expect(page.locator(".limit.end")).to_have_text("Window 8,192")
+    expect(page.locator("#in-force")).to_have_attribute("data-window", "8,192")
     page.get_by_label("Window", exact=True).fill("3000")
     page.get_by_label("Model", exact=True).fill("gpt-5")
-    expect(page.locator("#replay-headline")).to_contain_text("On gpt-5, with a window of 3,000 tokens")
+    expect(page.locator("#replay-basis")).to_contain_text("On gpt-5, with a window of 3,000 tokens")
 
 
 @pytest.mark.slow
@@ -194,10 +196,10 @@ def test_a_long_run_is_tuned_by_keyboard_alone(page):
     page.get_by_label("History size, slider").press("PageUp")
     expect(page.locator(".headline")).not_to_have_text(before)
     expect(page.locator("#editor")).to_have_attribute("data-stale", "")
-    cap = page.locator("#id_fill_cap_effect")
-    cap.get_by_role("button", name="Try:").press("Enter")
-    expect(cap).to_contain_text("Limits this sample")
-    assert page.evaluate("document.activeElement.name")
+    expect(page.locator("#id_fill_cap_reason")).to_contain_text("stays well under")
+    page.get_by_label("Fill cap, slider").press("Home")
+    expect(page.locator("#editor")).to_have_attribute("data-stale", "")
+    expect(page.locator("#id_fill_cap_reason")).to_be_empty()
 
     page.get_by_text("Show as a table").first.press("Enter")
     page.get_by_role("link", name="7", exact=True).first.press("Enter")
@@ -210,11 +212,29 @@ def test_a_long_run_is_tuned_by_keyboard_alone(page):
     expect(page.locator("#in-force")).to_contain_text(re.compile(r"step 5\d of 110"))
 
 
+@pytest.mark.slow
+def test_what_is_folded_stays_as_it_was_left_and_hides_no_change(page):
+    open_short_chat(page, page.team_url)
+    advanced, priorities = page.locator("#advanced > summary"), number(page, "Priority")
+    advanced.click()
+    page.get_by_label("Lowest score kept").fill("7")
+    expect(advanced).to_contain_text("1 to correct")
+    page.get_by_label("Lowest score kept").fill("0.2")
+    expect(advanced).to_have_text("Advanced 1 changed")
+    expect(page.get_by_label("Lowest score kept")).to_be_focused()
+
+    expect(priorities).to_have_count(0)
+    page.get_by_label("Show priorities").check()
+    priorities.last.fill("8")
+    page.get_by_label("Show priorities").uncheck()
+    expect(priorities).to_have_value("8")
+
+
 def test_a_change_is_made_and_published_with_no_pointer(page):
     open_short_chat(page, page.team_url)
     tab_to(page, page.get_by_label("Fill cap, slider"))
     page.keyboard.press("ArrowLeft")
-    expect(page.locator(".limit.cap")).to_have_text("Cap 2,430")
+    expect(page.locator("#cap")).to_have_text("Token budget 2,430")
     tab_to(page, page.get_by_role("button", name="Publish…"), "Shift+Tab")
     page.keyboard.press("Enter")
     tab_to(page, page.get_by_role("button", name="Publish version 2"))
@@ -234,6 +254,7 @@ def test_on_a_phone_the_link_to_the_result_has_words_before_the_replay_comes(pag
 @pytest.mark.slow
 def test_a_stale_request_cannot_be_copied(page):
     open_short_chat(page, page.team_url)
+    page.get_by_text("Inside the prompt").click()
     page.get_by_text("Finished request").click()
     expect(page.get_by_role("button", name="Copy")).to_be_enabled()
     number(page, "Fill cap").fill("0")

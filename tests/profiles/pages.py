@@ -64,13 +64,13 @@ class Editor:
         return self.post("/t/acme/profiles/preview/replay/", typed)
 
     def effects(self, **typed):
-        """Each control's words, by its input's name, with what its button would type."""
+        """The reason of each control that is dimmed, by its input's name."""
         found = re.findall(
-            r'id="id_([\w-]+)_effect"[^>]*>(.*?)</div>',
+            r'id="id_([\w-]+)_reason"[^>]*>(.*?)</div>',
             self.post("/t/acme/profiles/preview/effects/", typed).text,
             re.S,
         )
-        return {name: (plain(html), offered(html)) for name, html in found}
+        return {name: plain(html) for name, html in found if html.strip()}
 
     def save(self, **typed):
         self.page = self.post(self.address, typed)

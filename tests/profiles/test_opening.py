@@ -29,8 +29,8 @@ def test_the_editor_opens_on_a_long_run_in_its_models_real_window(as_viewer, med
     page = words(editor.replay())
     assert "On claude-sonnet-4-6, with a window of 1,000,000 tokens." in page
     assert "This profile saves" in page and "of the whole bill" in page
-    assert editor.page.text.index("History size, slider") < editor.page.text.index("More settings")
-    assert "Limits this sample" in editor.effects()["history_tokens"][0]
+    assert editor.page.text.index("History size, slider") < editor.page.text.index('id="advanced"')
+    assert "history_tokens" not in editor.effects()
     assert "saves nothing" in words(editor.replay(history_tokens="", skip_repeats=None))
 
 

@@ -75,7 +75,11 @@ def test_the_preview_shows_what_production_would_send_and_its_cost(as_editor, me
 def test_another_model_recounts_with_its_own_window(as_editor, medium, sample):
     editor = Editor(as_editor, medium)
     page = editor.preview(model="claude-haiku-4-5")
-    assert "Window 200,000" in words(page) and "Sends about" in words(page) and used(page) > used(editor.page)
+    assert (
+        "Token budget 110,000" in words(page)
+        and "Sends about" in words(page)
+        and used(page) > used(editor.page)
+    )
 
 
 def test_an_unknown_model_needs_a_window_and_is_never_free(as_editor, medium, sample):

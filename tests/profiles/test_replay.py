@@ -11,7 +11,6 @@ from attestation.alerts.models import Budget
 from attestation.prices.book import book_for
 from budgetui.cli import main
 from budgetui.figures import money, number
-from budgetui.prompts.profiles.sliders import SHARE_TRACK, TRACKS
 from tests.attestation.logs import ingest, line
 from tests.profiles.conftest import FACT, saved
 from tests.profiles.pages import Editor, offered, publish, words
@@ -55,30 +54,14 @@ def test_a_profile_that_costs_more_says_why_and_offers_a_change(as_editor, team,
     assert "costs more" not in words(Editor(as_editor, medium).replay(layout="cache"))
 
 
-def test_a_share_that_does_nothing_says_why_and_what_would_make_it_count(as_viewer, medium, sample):
-    editor = Editor(as_viewer, medium)
-    effects = editor.effects()
-    why, remedy = effects["slots-2-max_ratio"]
-    assert "Not limiting: all of it fits. It starts to count at 0%." in why
-    assert "has 3 retrieval items. It starts to count at 2." in effects["top_k"][0]
-    assert "nothing in history" in effects["history_turns"][0]
-    assert "Limits this sample" in editor.effects(**remedy)["slots-2-max_ratio"][0]
-
-
-@pytest.mark.parametrize("example", ["support&window=4500", "agent&window=3500", "japanese"])
-def test_what_each_slider_says_is_what_moving_it_does(as_viewer, medium, example):
-    def sent(**typed):
-        editor = Editor(as_viewer, medium, f"?sample={example}")
-        page = editor.preview(view="request", **typed)
-        return re.search(r'id="finished-request".*?</pre>', page.text, re.S)[0], words(editor.replay())
-
-    now, effects = sent(), Editor(as_viewer, medium, f"?sample={example}").effects()
-    edges = {name: re.search(r"starts to count at ([\d,]+)", why) for name, (why, _) in effects.items()}
-    edges = {name: int(found[1].replace(",", "")) for name, found in edges.items() if found}
-    assert edges
-    for name, edge in edges.items():
-        assert sent(**{name: edge + TRACKS.get(name, SHARE_TRACK).step}) == now != sent(**{name: edge}), name
-        assert effects[name][1] or (name.endswith("max_ratio") and edge == 0), name
+def test_the_figures_are_the_replays(as_viewer, team, medium):
+    saved(team, run() | {"window": 16_000})
+    page = Editor(as_viewer, medium).replay(history_method="truncate")
+    replay = page.context["replayed"].replay
+    sent = [bill.charge.tokens for step in replay.steps for bill in step.bills]
+    assert len(sent) == 25 and f"Tokens a call {number(round(sum(sent) / 25))} " in words(page)
+    assert f"Input cost {money(replay.cost)} {money(replay.cost_unfitted)} uncut" in words(page)
+    assert "1 step needed text that was cut" in words(page)
 
 
 def test_publish_warns_at_the_window_that_the_editor_had(as_editor, medium, sample):
@@ -102,7 +85,7 @@ def test_every_page_and_the_api_agree_on_the_window_the_money_and_the_price(as_e
     editor = Editor(as_editor, medium)
     answer = api.post("/api/v1/allocate", body, content_type="application/json").json()
     assert answer["profile"]["remaining_budget"] == 0.25
-    assert f"Cap {number(answer['budget'])}" in words(editor.page)
+    assert f"Token budget {number(answer['budget'])}" in words(editor.page)
     assert f"Sends about {number(answer['used_tokens'])} of" in words(editor.page)
     cost = money(Decimal(7) * answer["used_tokens"] / 10**6)
     assert re.search(rf"A call \S+ {re.escape(cost)}", words(editor.preview(view="cost")))

@@ -55,7 +55,7 @@ def test_an_uploaded_sample_opens_in_the_preview(as_editor):
     file = ContentFile(json.dumps(request, ensure_ascii=False).encode("utf-8-sig"), name="real.json")
     page = words(add(as_editor, file=file))
     assert "Saved “real.json”" in page and "Messages: 1. Items: 0." in page
-    assert "Window 200,000" in page and "Kept Hello." in page
+    assert "Token budget 110,000" in page and "Kept Hello." in page
 
 
 def test_slots_are_filled_in_a_form(as_editor):

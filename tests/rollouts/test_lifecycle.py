@@ -9,7 +9,7 @@ from budgetui.base.teams.models import AuditEvent
 from budgetui.client.rollouts import CANDIDATE, CONTROL
 from budgetui.context.profile import BUILT_IN
 from budgetui.prompts.profiles import drafts, library
-from budgetui.prompts.profiles.controls import sealed
+from budgetui.prompts.profiles.drafts import sealed
 from budgetui.prompts.rollouts.models import Rollout, sending_everything
 from tests.attestation.logs import ingest
 from tests.client.provider import long_chat

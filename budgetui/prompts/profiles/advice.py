@@ -72,5 +72,5 @@ def advise(name: str, value: float | None, sensitivity: str) -> Advice:
     guide = GUIDES[name]
     least, most = guide.by_sensitivity[sensitivity]
     caution = guide.too_much if value is None or value > most else guide.too_little if value < least else ""
-    usual = gettext("Usually %(range)s at this sensitivity.") % {"range": f"{least:,}–{most:,}{guide.unit}"}
+    usual = gettext("Usually %(range)s.") % {"range": f"{least:,}–{most:,}{guide.unit}"}
     return Advice(usual, str(caution))

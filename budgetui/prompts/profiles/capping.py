@@ -43,6 +43,6 @@ def link_to_profile(team: Team, model: str, tokens: int, used: str) -> Cell | No
         query["max_tokens"] = cap
     else:
         text = gettext("Open the profile “%(name)s”, which now keeps a request within %(tokens)s tokens")
-    address = reverse("profiles:edit", args=[team.slug, profile.pk])
+    url = reverse("profiles:edit", args=[team.slug, profile.pk])
     values = {"name": profile.name, "tokens": number(min(cap, budgets[profile]))}
-    return Cell(text % values, f"{address}?{urlencode(query)}")
+    return Cell(text % values, f"{url}?{urlencode(query)}")

@@ -1,5 +1,6 @@
 """Editing a profile's draft, and publishing it."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, TypedDict
 
@@ -133,3 +134,8 @@ def _write(profile: TeamProfile, settings: Profile, user: User, action: Sentence
     profile.edited_by, profile.edited_at = user.email, timezone.now()
     profile.save(update_fields=["draft", "evidence", "edited_by", "edited_at"])
     audit.record(profile.team, user, Topic.PROFILES, action(profile=profile, changes=changes, **values))
+
+
+def sealed(settings: Profile) -> str:
+    """The values that a page showed, for it to send back so that a change since then is noticed."""
+    return json.dumps(settings.to_json())

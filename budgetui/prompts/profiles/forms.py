@@ -1,3 +1,4 @@
+from decimal import Decimal
 from typing import Any
 
 from django import forms
@@ -8,6 +9,7 @@ from budgetui.context.profile import MOST_TOKENS, Lookup, Profile
 from budgetui.figures import number
 from budgetui.limits import limits
 from budgetui.prompts.profiles import library, samples
+from budgetui.prompts.profiles.diff import in_percent
 from budgetui.prompts.profiles.models import NAME_LENGTH, Sample
 from budgetui.replay.conversation import passages
 
@@ -20,9 +22,20 @@ ITEMS_HELP = gettext_lazy("Put a line of --- between items. A first line such as
 NAME, MODEL, WINDOW = gettext_lazy("Name"), gettext_lazy("Model"), gettext_lazy("Window")
 
 
+class ShareField(forms.DecimalField):
+    """Typed in percent, and read as a share of 1."""
+
+    def __init__(self, least: float = 0, most: float = 1, **options: Any) -> None:
+        super().__init__(min_value=Decimal(in_percent(least)), max_value=Decimal(in_percent(most)), **options)
+
+    def clean(self, value: Any) -> Any:
+        percent = super().clean(value)
+        return None if percent is None else float(percent / 100)
+
+
 def _name(**options: Any) -> forms.SlugField:
     why = gettext_lazy(
-        "Use letters, digits, hyphens and underscores, since the name goes into addresses and code."
+        "Use letters, digits, hyphens and underscores, since the name goes into URLs and code."
     )
     return forms.SlugField(label=NAME, max_length=NAME_LENGTH, error_messages={"invalid": why}, **options)
 

@@ -49,7 +49,7 @@ class ModelMethods(Protocol):
 
 recall_curves: Hook[[Team, str], RecallCurve | None] = Hook()
 connections: Hook[[Team], list[str]] = Hook()
-# An unsaved sample for a key that the editor's address names, such as one request of a set.
+# An unsaved sample for a key that the editor's URL names, such as one request of a set.
 lent_samples: Hook[[Team, str], Sample | None] = Hook()
 # Takes the names of the ranking and the summary connection, and whether it may spend.
 model_methods: Hook[[Team, str | None, str | None, bool], ModelMethods] = Hook()

@@ -14,7 +14,7 @@ from django.core.paginator import Page, Paginator
 from budgetui.catalog.tokenizers import tokenizer_for
 from budgetui.context.allocation import Outcome
 from budgetui.context.entries import Entry
-from budgetui.context.explanation import OVER_BUDGET, SlotUse
+from budgetui.context.explanation import OVER_BUDGET
 from budgetui.context.profile import Profile
 from budgetui.phrases import Phrase
 from budgetui.prompts.profiles import cuts, diff, recall
@@ -89,15 +89,12 @@ class Preview:
 
     @property
     def scale(self) -> int:
-        return max(self.explanation.window, self.explanation.offered_tokens)
-
-    @property
-    def glance_scale(self) -> int:
-        return max(self.explanation.offered_tokens, self.allocation.used_tokens)
-
-    @property
-    def slots(self) -> dict[str, SlotUse]:
-        return {slot.name: slot for slot in self.explanation.slots}
+        """The length of the bars. A budget far beyond the sample would squeeze them to nothing."""
+        longest, budget = (
+            max(self.explanation.offered_tokens, self.allocation.used_tokens),
+            self.allocation.budget,
+        )
+        return budget if longest < budget < 2 * longest else longest
 
     @property
     def count_note(self) -> Phrase:

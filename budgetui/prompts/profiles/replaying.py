@@ -18,7 +18,7 @@ from budgetui.replay.fixes import Fix, find_fix, why_costs_more
 from budgetui.replay.results import InputBill, Step
 
 CACHED, FRESH, EVERYTHING = "var(--series-2)", "var(--series-1)", "var(--border-strong)"
-HEIGHT = 210
+HEIGHT = 260
 
 BUILT_IN_METHODS = gettext_lazy(
     "The replay ranks and summarises with the built-in methods. What the profile’s model would choose, and "
@@ -61,6 +61,17 @@ class SampleReplay:
         return list(wording.losses(self.replay))
 
     @property
+    def mean_tokens(self) -> tuple[int, int]:
+        """Under the profile, where reading again is a call too, and with everything sent."""
+        replay, steps = self.replay, len(self.replay.steps)
+        calls = steps + replay.steps_reading_again
+        return round(replay.charge.tokens / calls), round(replay.charge_unfitted.tokens / steps)
+
+    @property
+    def share_retained(self) -> float:
+        return self.replay.steps_seeing / self.replay.steps_using
+
+    @property
     def accuracy(self) -> Phrase | None:
         return wording.accuracy(self.replay)
 
@@ -91,10 +102,7 @@ class SampleReplay:
         )
 
     @property
-    def charts(self) -> list[Chart]:
-        return [self._tokens_chart()] + ([] if self.replay.cost is None else [self._cost_chart()])
-
-    def _tokens_chart(self) -> Chart:
+    def tokens_chart(self) -> Chart:
         steps = self.replay.steps
         names = gettext("Cached"), gettext("Fresh"), gettext("Everything"), gettext("Cut")
         cuts = [step for step in steps if step.cut]
@@ -115,7 +123,8 @@ class SampleReplay:
         }
         return Chart(gettext("Tokens of each step"), traces, [gettext("Step"), *names], rows, layout, HEIGHT)
 
-    def _cost_chart(self) -> Chart:
+    @property
+    def cost_chart(self) -> Chart:
         steps, names = self.replay.steps, (gettext("This profile"), gettext("Everything"))
         fitted, unfitted = _running([s.bills for s in steps]), _running([[s.unfitted] for s in steps])
         traces = [
@@ -138,7 +147,7 @@ def _running(steps: Sequence[list[InputBill]]) -> list[Decimal]:
 
 
 def _link(step: Step) -> Cell:
-    """The editor's script shows the step that the address names."""
+    """The editor's script shows the step that the URL names."""
     return Cell(str(step.number), f"#step-{step.number}")
 
 

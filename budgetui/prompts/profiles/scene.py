@@ -11,8 +11,7 @@ from django.utils.translation import gettext, gettext_lazy
 from budgetui.base.teams.models import Team
 from budgetui.prompts.profiles import library
 from budgetui.prompts.profiles.conditions import Conditions
-from budgetui.prompts.profiles.controls import ShareField
-from budgetui.prompts.profiles.forms import model_field, window_field
+from budgetui.prompts.profiles.forms import ShareField, model_field, window_field
 from budgetui.prompts.profiles.traffic import most_used_model
 from budgetui.prompts.profiles.trial import Scene
 
@@ -42,7 +41,7 @@ class SceneForm(forms.Form):
 
     @classmethod
     def opening(cls, team: Team, query: Mapping[str, Any]) -> Self:
-        """As a page first shows it. The address may name the sample, the model and the rest."""
+        """As a page first shows it. The URL may name the sample, the model and the rest."""
         form = cls(team, query)
         given = {name: query.get(name, field.initial) for name, field in form.fields.items()}
         form.data = given if given["sample"] in form.samples else given | {"sample": next(iter(form.samples))}

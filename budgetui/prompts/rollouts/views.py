@@ -13,7 +13,6 @@ from budgetui.base.pages.turns import heavy
 from budgetui.base.teams.access import team_page, user_of
 from budgetui.base.teams.models import Team
 from budgetui.prompts.profiles import diff, drafts
-from budgetui.prompts.profiles.controls import sealed
 from budgetui.prompts.profiles.models import ProfileVersion, TeamProfile
 from budgetui.prompts.profiles.views.editor import seen_in, with_standing
 from budgetui.prompts.rollouts import lifecycle, wording
@@ -56,7 +55,7 @@ def start(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
     context = {
         "profile": profile,
         "form": form,
-        "seen": sealed(profile.working),
+        "seen": drafts.sealed(profile.working),
         "changes": diff.between(profile.published.settings, profile.working),
         "evidence": with_standing(profile.evidence, profile.working),
         "ended": _ended(profile),

@@ -7,7 +7,7 @@ from django.utils.translation import gettext, gettext_lazy
 
 from budgetui.base.teams.models import Team
 from budgetui.context.profile import MOST_TOKENS
-from budgetui.prompts.profiles.controls import ShareField
+from budgetui.prompts.profiles.forms import ShareField
 from budgetui.prompts.profiles.models import Sample, TeamProfile
 from budgetui.prompts.tuning.models import NAME_LENGTH
 

@@ -1,11 +1,7 @@
 import zlib
-from collections.abc import Mapping
 
 from django import template
 from django.utils.translation import gettext_lazy
-
-from budgetui.context.explanation import SlotUse
-from budgetui.prompts.profiles.sliders import Track
 
 register = template.Library()
 
@@ -30,16 +26,6 @@ def slot_colour(name: str) -> str:
 def part_of(part: float, whole: float) -> str:
     """A CSS percentage."""
     return f"{100 * part / whole:.3f}%" if whole else "0%"
-
-
-@register.filter
-def on_slider(value: float, slider: Track) -> str:
-    return part_of(value - slider.least, slider.most - slider.least)
-
-
-@register.filter
-def of_slot(by_name: Mapping[str, SlotUse] | None, name: str) -> SlotUse | None:
-    return by_name.get(name) if by_name else None
 
 
 @register.filter

@@ -1,5 +1,6 @@
 """The editor, and the requests that keep its preview up to date."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -21,7 +22,7 @@ from budgetui.catalog.windows import COMMON_MODELS
 from budgetui.context.errors import AllocationError
 from budgetui.context.profile import BUILT_IN, Profile
 from budgetui.prompts.profiles import diff, drafts, library, samples
-from budgetui.prompts.profiles.controls import Controls, defaults_to_type, sealed
+from budgetui.prompts.profiles.controls import Controls
 from budgetui.prompts.profiles.effects import Effects
 from budgetui.prompts.profiles.models import TeamProfile
 from budgetui.prompts.profiles.new_defaults import with_new_defaults
@@ -29,6 +30,7 @@ from budgetui.prompts.profiles.preview import Preview
 from budgetui.prompts.profiles.replaying import SampleReplay
 from budgetui.prompts.profiles.scene import EditorSceneForm
 from budgetui.prompts.profiles.traffic import changed_share
+from budgetui.prompts.profiles.typed import defaults_to_type
 
 Context = dict[str, Any]
 
@@ -80,8 +82,11 @@ def replay(request: HttpRequest, team: Team) -> HttpResponse:
 
     def replayed(scene: EditorSceneForm, settings: Profile) -> Context:
         found, calls = SampleReplay(scene.scene(), settings), scene.cleaned_data["calls"]
-        fix = found.fix and controls.offer(found.fix.profile)
-        return {"replayed": found, "offer": fix, "calls": calls, "monthly": found.saving_on(calls)}
+        shown = {"replayed": found, "calls": calls, "monthly": found.saving_on(calls)}
+        if found.fix is None:
+            return shown
+        changes, typed = diff.between(settings, found.fix.profile), controls.inputs_for(found.fix.profile)
+        return shown | {"fix_changes": diff.listed(changes), "fix_inputs": json.dumps(typed)}
 
     return render(request, "profiles/replay/update.html", _attempt(controls.settings, scene, replayed))
 
@@ -93,9 +98,17 @@ def effects(request: HttpRequest, team: Team) -> HttpResponse:
     controls, scene = _posted(request, team)
 
     def explained(scene: EditorSceneForm, settings: Profile) -> Context:
-        return {"explained": list(controls.explained(Effects(scene.scene(), settings)))}
+        found, reasons = Effects(scene.scene(), settings), {}
+        # Those in view come first, since a large sample runs out of time.
+        for control in sorted(controls.every, key=lambda control: not control.slider):
+            field, slot = control.field, control.slot
+            reasons[field.auto_id] = found.of_field(field.name) if slot is None else found.of_share(slot)
+        return {"reasons": reasons}
 
-    return render(request, "profiles/controls/effects.html", _attempt(controls.settings, scene, explained))
+    context = {"reasons": {control.field.auto_id: "" for control in controls.every}}
+    return render(
+        request, "profiles/controls/effects.html", context | _attempt(controls.settings, scene, explained)
+    )
 
 
 @team_page(change=Role.VIEWER)
@@ -246,8 +259,9 @@ def _editor(
         "profile": profile,
         "controls": controls,
         "scene": scene,
-        "seen": sealed(seen),
+        "seen": drafts.sealed(seen),
         "models": COMMON_MODELS,
+        "parts": ("preview", "replay", "effects"),
         "evidence": with_standing(profile.evidence, profile.working),
     }
     return render(request, "profiles/editor.html", context | _attempt(shown, scene, _preview) | state)

@@ -16,7 +16,6 @@ from budgetui.base.teams.models import Team
 from budgetui.context.errors import AllocationError
 from budgetui.context.profile import Profile
 from budgetui.prompts.profiles import diff, drafts, hooks, survival
-from budgetui.prompts.profiles.controls import sealed
 from budgetui.prompts.profiles.forms import PublishForm
 from budgetui.prompts.profiles.models import TeamProfile
 from budgetui.prompts.profiles.replaying import SampleReplay
@@ -45,7 +44,7 @@ def publish(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
     context = {
         "profile": profile,
         "form": form,
-        "seen": sealed(draft),
+        "seen": drafts.sealed(draft),
         "changes": diff.between(published, draft),
         "evidence": with_standing(profile.evidence, draft),
         "warnings": survival.hazards(published, draft) + broken_links(team, draft),
@@ -89,7 +88,7 @@ def versions(request: HttpRequest, team: Team, pk: int) -> HttpResponse:
             (version, step, with_standing(version.evidence, version.settings), hooks.version_panels(version))
             for version, step in zip(every, [*steps, []], strict=True)
         ],
-        "seen": sealed(profile.working),
+        "seen": drafts.sealed(profile.working),
         "choices": list(choices),
         "old": old,
         "new": new,

@@ -15,7 +15,6 @@ from budgetui.base.jobs import running
 from budgetui.base.teams.access import team_page, user_of
 from budgetui.base.teams.models import Team
 from budgetui.prompts.profiles import diff, drafts
-from budgetui.prompts.profiles.controls import sealed
 from budgetui.prompts.profiles.views.editor import seen_in
 from budgetui.prompts.tuning import picking, tasks
 from budgetui.prompts.tuning.comparing import ComparisonReport
@@ -111,7 +110,7 @@ def _results(request: HttpRequest, shown: Tuning) -> dict[str, Any]:
         "by_default": target is None and asked.get("point") is None,
         "chart": picking.chart(pick, request.path),
         "overwritten": pick.overwritten(working),
-        "seen": sealed(working),
+        "seen": drafts.sealed(working),
         "lost": SetRequest.objects.filter(
             sample_set=shown.sample_set_id or 0, pk__in=lost[:CASES_A_PAGE]
         ).defer("text"),
