@@ -9,7 +9,8 @@ from attestation.reports.selection import Selection
 from attestation.savings.basis import Basis
 from attestation.savings.profiles import profile_savings
 from attestation.savings.ranking import find_savings, ranked
-from attestation.savings.saving import Saving, SavingKind
+from attestation.savings.saving import SMALL_SHARE, Saving, SavingKind
+from budgetui.figures import percent
 from budgetui.ledger.sums import Sums
 
 
@@ -26,7 +27,8 @@ def first_listed(chosen: Selection, days: tuple[date, date], span: tuple[date, d
     if any(each.blind for each in found):
         note = gettext("These logs cannot tell about some kinds of saving.")
         return LargestSaving(gettext("Cannot tell"), note, f"{url}#kinds")
-    return LargestSaving(gettext("None found"), gettext("None that comes to 1% of the spend"), url)
+    note = gettext("None that comes to %(share)s of the spend") % {"share": percent(SMALL_SHARE, 0)}
+    return LargestSaving(gettext("None found"), note, url)
 
 
 def _of_saving(kind: SavingKind, saving: Saving, url: str) -> LargestSaving:

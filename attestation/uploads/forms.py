@@ -36,7 +36,7 @@ class UploadForm(forms.Form):
 class SourceKeyForm(forms.Form):
     name = forms.CharField(label=_("Name of the source"), max_length=100, initial=_("My tools"))
     scope = forms.TypedChoiceField(
-        label=_("For"),
+        label=_("Kind of tool"),
         choices={
             Scope.UPLOAD: _("A coding agent, gateway or log shipper"),
             Scope.APP: _("The recorder or LiteLLM’s callback"),

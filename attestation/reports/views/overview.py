@@ -43,7 +43,8 @@ def overview(request: HttpRequest, team: Team) -> HttpResponse:
         return render(request, "reports/welcome.html", {"job": unfinished_jobs(team, CALLS_LANE).first()})
     recent, verdict, added = RecentDays(page, span), gate(team), overview_panels(team)
     period = recent.period
-    context = period_context(period) | {"recent": recent, "panels": [each.panel for each in added]}
+    context = period_context(period)
+    context |= {"recent": recent, "panels": [each.panel for each in added]}
     if period.rows:
         theirs = [] if page.is_narrowed else [headline for each in added for headline in each.headlines]
         is_whole = asking == "slow-parts" or period.sums.calls <= MOST_CALLS_AT_ONCE
