@@ -1,7 +1,7 @@
 """Time `budgetui report` on generated Claude Code transcripts, and show what its memory follows.
 
 python benchmarks/transcripts.py race --ccusage node_modules/.bin/ccusage
-python benchmarks/transcripts.py race --ccusage node_modules/.bin/ccusage --shape many
+python benchmarks/transcripts.py race --ccusage node_modules/.bin/ccusage --shape many --keep /tmp/transcripts
 python benchmarks/transcripts.py memory
 """
 
@@ -87,8 +87,12 @@ def repeated(text: str, size: int) -> str:
     return (text * (size // len(text) + 1))[:size]
 
 
-def append_calls(folder: str, file: int, numbers: range, text_size: int) -> Path:
-    path = Path(folder, "projects", f"shop-{file % 20}", f"{file:032x}.jsonl")
+def transcript_path(folder: Path | str, file: int) -> Path:
+    return Path(folder, "projects", f"shop-{file % 20}", f"{file:032x}.jsonl")
+
+
+def append_calls(folder: Path | str, file: int, numbers: range, text_size: int) -> Path:
+    path = transcript_path(folder, file)
     path.parent.mkdir(parents=True, exist_ok=True)
     chance = random.Random(numbers.start)
     with path.open("a", encoding="utf-8") as transcript:
@@ -118,12 +122,13 @@ def main() -> None:
 @click.option("--ccusage", required=True, help="The command of ccusage 20.0.24.")
 @click.option("--shape", "shapes", type=click.Choice(list(SHAPES)), multiple=True, default=list(SHAPES))
 @click.option("--rounds", default=5)
-def race(ccusage: str, shapes: Sequence[str], rounds: int) -> None:
-    """Fails if a first report is slower than ccusage, or a repeat on many files takes over half its time."""
+@click.option("--keep", help="A folder in which the transcripts stay for the next race.")
+def race(ccusage: str, shapes: Sequence[str], rounds: int, keep: str | None) -> None:
+    """Fails if a first report is slower than ccusage, or a repeat takes over half its time."""
     missed = False
     for shape in shapes:
-        with tempfile.TemporaryDirectory() as folder:
-            runs = take_turns(ccusage, folder, *SHAPES[shape], rounds)
+        with tempfile.TemporaryDirectory() as scratch:
+            runs = take_turns(ccusage, Path(keep or scratch, shape), scratch, *SHAPES[shape], rounds)
         wall = {name: median(done.seconds for done in runs[name]) for name in runs}
         for name, done in runs.items():
             click.echo(
@@ -132,17 +137,18 @@ def race(ccusage: str, shapes: Sequence[str], rounds: int) -> None:
             )
         theirs = json.loads(runs["ccusage"][-1].output)["totals"]["totalCost"]
         click.echo(f"Cost: ccusage {theirs}, budgetui {json.loads(runs['repeat'][-1].output)['actual']}")
-        missed |= wall["first"] > wall["ccusage"] or (
-            shape == "many" and wall["repeat"] > wall["ccusage"] / 2
-        )
+        missed |= wall["first"] > wall["ccusage"] or wall["repeat"] > wall["ccusage"] / 2
     sys.exit(missed)
 
 
 def take_turns(
-    ccusage: str, folder: str, files: int, calls: int, text_size: int, rounds: int
+    ccusage: str, folder: Path, scratch: str, files: int, calls: int, text_size: int, rounds: int
 ) -> dict[str, list[Run]]:
     """Each round adds a few calls. The repeat has the last round's cache; the first report has none."""
-    paths = [append_calls(folder, n, range(n * calls, (n + 1) * calls), text_size) for n in range(files)]
+    paths = [transcript_path(folder, n) for n in range(files)]
+    for n, path in enumerate(paths):
+        if not path.exists():
+            append_calls(folder, n, range(n * calls, (n + 1) * calls), text_size)
     size = sum(path.stat().st_size for path in paths)
     click.echo(f"Files: {files:,}. {files * calls:,} calls, {size / 1e6:,.0f} MB; medians of {rounds} rounds")
     report: list[str | Path] = [BUDGETUI, "report", Path(folder, "projects"), "--json"]
@@ -154,15 +160,21 @@ def take_turns(
     }
     runs: dict[str, list[Run]] = {name: [] for name in commands}
     # Python keeps compiled code, as after any install, even where the environment says not to.
-    settings = {"CLAUDE_CONFIG_DIR": folder, "PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
+    settings = {
+        "CLAUDE_CONFIG_DIR": str(folder),
+        "PYTHONPYCACHEPREFIX": scratch,
+        "PYTHONDONTWRITEBYTECODE": "",
+    }
+    before = paths[-1].stat().st_size
     for turn in range(rounds + 1):
         start = files * calls + turn * NEW_CALLS
         append_calls(folder, files - 1, range(start, start + NEW_CALLS), text_size)
         for name, command in commands.items():
-            cache = Path(folder, "cache" if name == "repeat" else f"cache-{turn}")
+            cache = Path(scratch, "cache" if name == "repeat" else f"cache-{turn}")
             runs[name].append(run(command, **settings, BUDGETUI_LOG_CACHE=str(cache)))
         if runs["first"][-1].output != runs["repeat"][-1].output:
             raise click.ClickException("The repeat differs from a full read.")
+    os.truncate(paths[-1], before)
     return {name: done[1:] for name, done in runs.items()}
 
 

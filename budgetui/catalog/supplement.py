@@ -5,11 +5,12 @@ In each table the first row that fits a call applies. Patterns match a whole tex
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal as D
 from functools import lru_cache
 from typing import TypeVar
+
+from msgspec import Struct
 
 from budgetui.catalog.rates import Charges
 from budgetui.catalog.spelling import normalise, parse
@@ -31,8 +32,7 @@ _CLAUDE_FROM_4_5 = r"claude-\D+-(4\.[5-9]|[5-9].*)"
 _CLAUDE_FROM_4_6 = r"claude-\D+-(4\.[6-9]|[5-9].*)"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Fact:
+class Fact(Struct, frozen=True, kw_only=True):
     source: str
     seller: str = ".*"
     model: str = ".*"  # as `Spelling.model` has it: `claude-opus-4.6`, `gemini-pro-2.5`
@@ -49,21 +49,18 @@ def _matches(sellers: str, models: str, names: str, name: str, seller: str) -> b
     return all(re.fullmatch(pattern, text) for pattern, text in pairs)
 
 
-@dataclass(frozen=True, kw_only=True)
-class AddedRates(Fact):
+class AddedRates(Fact, frozen=True, kw_only=True):
     charges: Charges
 
 
-@dataclass(frozen=True, kw_only=True)
-class Multiple(Fact):
+class Multiple(Fact, frozen=True, kw_only=True):
     """What token rates are multiplied by. None where a higher price is known to apply, but not which."""
 
     times: D | None
     reply_times: D | None = None  # where the reply's differs
 
 
-@dataclass(frozen=True, kw_only=True)
-class PricedAs(Fact):
+class PricedAs(Fact, frozen=True, kw_only=True):
     other: str
 
 
@@ -201,4 +198,4 @@ WEEKENDS_OFF_PEAK = Fact(since=date(2026, 8, 23), source=_DEEPSEEK)
 def change_days(name: str, seller: str) -> set[date]:
     """The days on which a dated row begins to apply to a model."""
     dated: tuple[Fact, ...] = (*REGIONAL, *MOVED_NAMES, *REROUTED)
-    return {fact.since for fact in dated if fact.fits(name, seller, date.max)}
+    return {fact.since for fact in dated if fact.since > date.min and fact.fits(name, seller, date.max)}

@@ -15,11 +15,10 @@ import sys
 import time
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from hashlib import blake2b
 from pathlib import Path
-from zlib import crc32
 
 import msgspec
+from xxhash import xxh3_128_digest
 
 from budgetui.limits import limits
 from budgetui.readers.files import LogFile, read_files
@@ -38,6 +37,9 @@ _OWN_NAME = re.compile(r"logs-[0-9a-f]{32}(\.[0-9a-f]{16})?")
 class _Entry(msgspec.Struct, array_like=True, gc=False):
     stamp: str  # empty where the file was changing, so that only its parts' digests can be trusted
     pieces: list[memoryview]
+
+    def has(self, stamp: str) -> bool:
+        return self.stamp == stamp != ""
 
 
 _NO_ENTRY = _Entry("", [])
@@ -62,18 +64,23 @@ class LogCache:
 
     def read(self, paths: Sequence[str]) -> Generator[Iterable[LogPiece], None, None]:
         """The pieces of each file in turn."""
-        files = [(path, self._known.get(os.fsencode(path), _NO_ENTRY), *_look_at(path)) for path in paths]
-        same = {path for path, known, _, stamp in files if known.stamp == stamp and _still_has(path, stamp)}
-        changed = [LogFile(path, size, known.pieces) for path, known, size, _ in files if path not in same]
+        files = [self._look_up(path) for path in paths]
+        changed = [
+            LogFile(path, size, known.pieces) for path, size, stamp, known in files if not known.has(stamp)
+        ]
         with closing(read_files(changed, self._attributes)) as fresh:
-            for path, known, size, stamp in files:
-                if path in same:
+            for path, size, stamp, known in files:
+                if known.has(stamp):
                     self._keep(path, known)
                     yield map(decoded, known.pieces)
                 elif size and self._path:
                     yield self._keeping(path, stamp, next(fresh))
                 else:
                     yield map(decoded, next(fresh))
+
+    def _look_up(self, path: str) -> tuple[str, int, str, _Entry]:
+        known = self._known.get(os.fsencode(path), _NO_ENTRY)
+        return path, *_look_at(path, opening=bool(known.stamp)), known
 
     def _keeping(self, path: str, stamp: str, read: Iterable[AnyPiece]) -> Iterator[LogPiece]:
         pieces: list[memoryview] = []
@@ -93,12 +100,12 @@ class LogCache:
 
     def _keep(self, path: str, entry: _Entry) -> None:
         name = os.fsencode(path)
-        if (size := len(name) + len(entry.stamp) + sum(map(len, entry.pieces))) <= self._room:
+        if (size := len(entry.stamp) + len(name) + sum(map(len, entry.pieces))) <= self._room:
             self._kept[name] = entry
             self._room -= size
 
     def _checksum(self, body: bytes | memoryview) -> bytes:
-        return self._header + crc32(body).to_bytes(4)
+        return self._header + xxh3_128_digest(body)
 
     def _load(self, path: Path) -> dict[bytes, _Entry]:
         data, size = memoryview(path.read_bytes()), len(self._checksum(b""))
@@ -141,29 +148,26 @@ def _prune(folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def _look_at(path: str) -> tuple[int, str]:
-    """Its size, which is 0 for a pipe, and its stamp, which is empty if it has only just changed."""
+def _look_at(path: str, opening: bool = False) -> tuple[int, str]:
+    """Its size, which is 0 for a pipe, and its stamp, which is empty if it has only just changed.
+
+    Opening a file checks that it may still be read, and makes NFS ask its server.
+    """
     try:
-        found = os.stat(path)  # noqa: PTH116 (a Path for each file is slow)
+        if opening:
+            file = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+            found = os.fstat(file)
+            os.close(file)
+        else:
+            found = os.stat(path)  # noqa: PTH116 (a Path for each file is slow)
     except OSError:
         return 0, ""
     size = found.st_size if stat.S_ISREG(found.st_mode) else 0
     tick = TICK_SECONDS if found.st_ctime_ns % 10**9 else COARSE_TICK_SECONDS
-    return size, _written(found) if size and 0 < found.st_ctime < time.time() - tick else ""
+    return size, _stamp(found) if size and 0 < found.st_ctime < time.time() - tick else ""
 
 
-def _still_has(path: str, stamp: str) -> bool:
-    """Opening the file checks that it may still be read, and makes NFS ask its server."""
-    with suppress(OSError):
-        if stamp:
-            file = os.open(path, os.O_RDONLY)
-            found = os.fstat(file)
-            os.close(file)
-            return _written(found) == stamp
-    return False
-
-
-def _written(found: os.stat_result) -> str:
+def _stamp(found: os.stat_result) -> str:
     return f"{found.st_dev} {found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
 
 
@@ -172,8 +176,8 @@ def _code() -> list[str]:
     package = Path(__file__).parent.parent
     folders = (package / name for name in ("", "catalog", "cli", "ledger", "readers", "readers/formats"))
     files = (entry for folder in folders for entry in os.scandir(folder) if entry.is_file())
-    return [sys.version, msgspec.__version__, *sorted(_written(entry.stat()) for entry in files)]
+    return [sys.version, msgspec.__version__, *sorted(_stamp(entry.stat()) for entry in files)]
 
 
 def _digest(*values: object) -> bytes:
-    return blake2b(ascii(values).encode(), digest_size=16).digest()
+    return xxh3_128_digest(ascii(values).encode())

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from pathlib import Path
@@ -120,19 +120,17 @@ def log_options(command: Command) -> Command:
     return command
 
 
-@contextmanager
-def _naming(path: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{error.filename or path}: {error.strerror}.") from None
+def _unreadable(path: str, error: OSError) -> InputError:
+    return InputError(f"{error.filename or path}: {error.strerror}.")
 
 
 def _files_of(path: str) -> list[str]:
     if path == STANDARD_INPUT:
         return []
-    with _naming(path):
+    try:
         return names_in(Path(path)) if Path(path).is_dir() else [path]
+    except OSError as error:
+        raise _unreadable(path, error) from None
 
 
 @dataclass
@@ -178,10 +176,12 @@ class Logs:
         name = click.format_filename(path)
         last, problems = LogPiece([], Findings()), []
         self.ledger.start_file(self.day)
-        with _naming(path):
+        try:
             for last in pieces:
                 self.ledger.add(last.records, last.repeats)
                 problems += last.problems
+        except OSError as error:
+            raise _unreadable(path, error) from None
         if last.is_empty:
             self.passed_over.append(f"{name} (empty)")
         elif last.refusal:

@@ -1,8 +1,7 @@
 import json
 from collections.abc import Iterator, Sequence
-from datetime import date, tzinfo
+from datetime import UTC, date, tzinfo
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import click
 
@@ -20,6 +19,10 @@ _FIGURES = ("Calls", "Estimated", "Actual", "Gap")
 
 
 def _zone(_context: click.Context, _option: click.Parameter, name: str) -> tzinfo:
+    if name == "UTC":
+        return UTC
+    from zoneinfo import ZoneInfo
+
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):

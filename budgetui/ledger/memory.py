@@ -75,7 +75,7 @@ class Ledger:
         """The counts of the calls that have `tags`, for each combination of the values of `keys`."""
         groups: defaultdict[tuple[str, ...], list[Record]] = defaultdict(list)
         for call in self._settled_calls().values():
-            if has_tags(call, tags):
+            if not tags or has_tags(call, tags):
                 groups[tuple([tags_of(call).get(key, UNTAGGED) for key in keys]) if keys else ()].append(call)
         for values, calls in groups.items():
             tally = Tally(self._zone)

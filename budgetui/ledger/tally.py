@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import date, tzinfo
+from datetime import UTC, date, tzinfo
 from functools import lru_cache
 from operator import add, attrgetter
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from budgetui.catalog.rates import TIER_BOUNDS, clock_of, tier_of
 from budgetui.ledger.money import ATTO, attodollars
 from budgetui.ledger.record import Record, Usage
 from budgetui.ledger.shapes import Shape, shapes_of
-from budgetui.ledger.times import MINUTE, moment
+from budgetui.ledger.times import DAY, MINUTE, moment
 
 # A log's own cost is kept as millionths of a dollar and the remainder, so that each sum fits 64 bits.
 COUNTS = ("count", *Usage.__struct_fields__, "estimated_tokens", "charge_micros", "charge_rest")
@@ -51,11 +51,12 @@ class Tally:
     def _by_period(self, shape: Shape, calls: list[Record]) -> dict[Period, list[Record]]:
         by_clock = shape.by_clock
         periods: defaultdict[Period, list[Record]] = defaultdict(list)
-        quarters: dict[int, list[Record]] = {}
+        step = DAY if self._zone is UTC and not by_clock else _QUARTER
+        steps: dict[int, list[Record]] = {}
         for call in calls:
-            quarter = (call.at or 0) // _QUARTER
-            if (together := quarters.get(quarter)) is None:
-                together = quarters[quarter] = periods[_period(quarter, self._zone, by_clock)]
+            number = (call.at or 0) // step
+            if (together := steps.get(number)) is None:
+                together = steps[number] = periods[_period(number * step, self._zone, by_clock)]
             together.append(call)
         return periods
 
@@ -77,8 +78,8 @@ class Tally:
 
 
 @lru_cache(maxsize=65536)
-def _period(quarter: int, zone: tzinfo, by_clock: bool) -> Period:
-    start = moment(quarter * _QUARTER)
+def _period(at: int, zone: tzinfo, by_clock: bool) -> Period:
+    start = moment(at)
     return start.astimezone(zone).date(), start.date(), clock_of(start.timestamp()) if by_clock else None
 
 

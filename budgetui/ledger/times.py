@@ -1,6 +1,7 @@
 """Times as the ledger holds them: whole microseconds since 1970, in UTC."""
 
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -30,6 +31,7 @@ def day_start(day: date, zone: tzinfo = UTC) -> int:
     return micros(datetime.combine(day, time(), zone))
 
 
+@lru_cache(maxsize=64)
 def assigned_time(day: date, zone: tzinfo) -> int:
     """A time that falls on `day` both in `zone` and in UTC, for a record that has none."""
     noon = datetime.combine(day, time(12), UTC)

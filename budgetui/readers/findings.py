@@ -164,7 +164,8 @@ class Findings(Struct):
         self.skipped += more.skipped
         self.unrecognised += more.unrecognised
         self.unfinished_runs += more.unfinished_runs
-        self.attributes = sorted({*self.attributes, *more.attributes})[:MOST_NAMES_SEEN]
+        if more.attributes:
+            self.attributes = sorted({*self.attributes, *more.attributes})[:MOST_NAMES_SEEN]
 
     def _add_seen(self, key: str, more: Seen) -> None:
         known = self.formats.get(key)
