@@ -114,7 +114,7 @@ def _summary(logs: Logs, whole: Sums) -> Iterator[str]:
         if whole.gap:
             yield f"{cost}, {money(abs(whole.gap))} {'more' if whole.gap > 0 else 'less'} than estimated."
         else:
-            yield f"{cost}{', as estimated' if whole.verified_calls else ''}."
+            yield f"{cost}{', the same as at the requested models' if whole.verified_calls else ''}."
     else:
         yield "No calls match." if logs.findings.records else "No calls were found."
     if whole.verified_calls:

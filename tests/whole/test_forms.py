@@ -20,7 +20,7 @@ TYPED = {
     "date": "2026-11-03",
 }
 # Their filled-in values are suggestions for something new, so there is no stored value to overwrite.
-MAKES_SOMETHING_NEW = {"profiles:copy", "tuning:tune", "tuning:from-samples"}
+MAKES_SOMETHING_NEW = {"profiles:copy", "tuning:tune", "tuning:from-samples", "uploads:sources"}
 
 
 @dataclass
