@@ -20,7 +20,7 @@ def test_upload_a_set_tune_a_profile_and_check_its_draft(page, tmp_path):
     page.get_by_role("button", name="Tune").click()
     expect(page.get_by_text("The holdout has only")).to_be_visible()
     page.get_by_role("button", name="Find the cheapest").click()
-    expect(page.locator(".lead")).to_contain_text("the cheapest that held 95%")
+    expect(page.locator(".lead")).to_contain_text("the cheapest that retained 95%")
     dearest = page.locator(".scatterlayer .trace").nth(1).locator(".point").last
     dearest.scroll_into_view_if_needed()
     dearest.hover(force=True)

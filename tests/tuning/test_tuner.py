@@ -67,7 +67,7 @@ def test_a_profile_that_fails_on_the_unseen_samples_is_not_offered(as_editor, te
     page = as_editor.get(page.url)
     pick = page.context["pick"]
     assert (pick.after.share_kept, pick.skipped.unseen.share_kept) == (1, 0)
-    assert "lost or cost more than version 1 on the unseen samples" in words(page)
+    assert "lost or cost more than version 1 on the holdout" in words(page)
     assert as_editor.get(page.request["PATH_INFO"], {"point": pick.skipped.number}).status_code == 200
 
 
@@ -77,7 +77,9 @@ def test_a_target_out_of_reach_is_said_to_be(as_editor, team):
     ]
     add_version(medium(team), medium(team).working.changed(memory_tiers=["new"]))
     tuning = tune(as_editor, barred, medium(team))
-    assert "No profile that was tried holds 95%" in as_editor.get(url("tuning", tuning.pk), {"keep": 95}).text
+    assert (
+        "No profile that was tried retains 95%" in as_editor.get(url("tuning", tuning.pk), {"keep": 95}).text
+    )
 
 
 def test_cutting_a_slot_with_no_marks_is_pointed_out(as_editor, team):

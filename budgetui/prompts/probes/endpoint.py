@@ -40,20 +40,18 @@ _MISCONFIGURED = {
     402: NO_CREDIT,
     403: sentence("endpoint.forbidden", "The key is not allowed to use this model. (HTTP %(status)s)"),
     404: sentence(
-        "endpoint.not_found", "The endpoint has no such model, or the address is wrong. (HTTP %(status)s)"
+        "endpoint.not_found", "The endpoint has no such model, or the URL is wrong. (HTTP %(status)s)"
     ),
 }
-REDIRECTS = sentence(
-    "endpoint.redirects", "The address redirects to another, and redirects are not followed."
-)
+REDIRECTS = sentence("endpoint.redirects", "The URL redirects to another, and redirects are not followed.")
 RATE_LIMITED = sentence("endpoint.rate", "The endpoint is limiting the rate of calls. (HTTP %(status)s)")
 OVERLOADED = sentence("endpoint.busy", "The endpoint is busy or in trouble. (HTTP %(status)s)")
 GATEWAY_LOST = sentence("endpoint.gateway", "A gateway lost the reply. (HTTP %(status)s)")
 REFUSED = sentence("endpoint.refused", "The endpoint refused the request. %(said)s(HTTP %(status)s)")
 WRONG_FORM = sentence(
-    "endpoint.form", "The reply is not in this protocol’s form. Check the address and the protocol."
+    "endpoint.form", "The reply is not in this protocol’s form. Check the URL and the protocol."
 )
-NO_CONNECTION = sentence("endpoint.unreachable", "Could not connect to the address.")
+NO_CONNECTION = sentence("endpoint.unreachable", "Could not connect to the URL.")
 TIMED_OUT = sentence("endpoint.timeout", "The endpoint did not answer in time.")
 BROKE = sentence("endpoint.broke", "The connection broke before the reply came.")
 

@@ -134,7 +134,8 @@ def _why_slot_field(name: str, use: SlotUse, now: Explanation) -> str | None:
     if name == "history_tokens" and use.offered < (now.profile.history_tokens or 0):
         return gettext("This sample has only %(tokens)s tokens of history.") % {"tokens": number(use.offered)}
     if use.name != "history":
-        return gettext("No document is left out for its rank.") if name == "top_k" and not use.limit else None
+        few = sum(entry.decision.slot == use.name for entry in now.entries) <= (now.profile.top_k or 0)
+        return gettext("This sample has no more documents than this.") if name == "top_k" and few else None
     if not now.cuts:
         return gettext("History is not cut in this sample.")
     if name == "search_passages" and not now.profile.history_search:

@@ -130,7 +130,7 @@ class PasteForm(SampleForm):
         label=gettext_lazy("A file"),
         required=False,
         help_text=gettext_lazy(
-            "A Claude Code transcript from ~/.claude/projects, a Codex rollout from ~/.codex/sessions, or "
+            "A Claude Code transcript from ~/.claude/projects, a Codex session from ~/.codex/sessions, or "
             "anything that you could paste below."
         ),
     )

@@ -105,4 +105,4 @@ class TuneForm(RunForm):
 
 class PickForm(forms.Form):
     point = forms.IntegerField(required=False)
-    keep = ShareField(label=gettext_lazy("Share to hold, %"), required=False)
+    keep = ShareField(label=gettext_lazy("Share to retain, %"), required=False)

@@ -222,7 +222,7 @@ def chart(pick: Pick, address: str) -> Chart:
         "hoverinfo": "skip",
         "marker": {"color": "var(--muted)", "opacity": 0.3, "size": 5},
     }
-    best = gettext("The best, on unseen samples") if search.survey.unseen else gettext("The best")
+    best = gettext("The best, on the holdout") if search.survey.unseen else gettext("The best")
     ring = {"color": "var(--series-1)", "size": 20, "symbol": "circle-open", "line": {"width": 2}}
     traces = [
         tried,

@@ -27,7 +27,7 @@ PROGRESS_PARTS = 1000
 DELETED = sentence("tuning.deleted", "What it was working on has been deleted.")
 SURVEYING = sentence("tuning.surveying", "Finding near-identical samples: %(done)s of %(total)s")
 TRYING = sentence("tuning.trying", "Trying %(count)s profiles")
-CHECKING = sentence("tuning.checking", "Checking on unseen samples")
+CHECKING = sentence("tuning.checking", "Checking on the holdout")
 
 W = TypeVar("W", bound=Work)
 T = TypeVar("T")
