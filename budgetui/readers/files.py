@@ -65,7 +65,8 @@ def read_log_file(log: LogFile, attributes: Collection[str], divide: bool) -> It
                     break
         if end < size or not findings.records:
             line = _go_to(file, end) if starts else 1
-            yield from pieces_of(read_log(file, attributes=attributes, before=findings, first_line=line))
+            rest = read_log(file, attributes=attributes, before=findings, first_line=line)
+            yield from pieces_of(rest, findings)
         elif len(starts) > 1:
             yield LogPiece([], findings)
 

@@ -80,8 +80,9 @@ def outline(piece: AnyPiece) -> LogPiece:
     return piece if isinstance(piece, LogPiece) else _decode(piece)[0]
 
 
-def pieces_of(batches: Iterable[Batch]) -> Iterator[LogPiece]:
-    findings = Findings()
+def pieces_of(batches: Iterable[Batch], before: Findings | None = None) -> Iterator[LogPiece]:
+    """`before` is for a file whose start was read in another way."""
+    findings = before or Findings()
     try:
         for batch in batches:
             records, findings = _without_repeats(batch.records), batch.findings

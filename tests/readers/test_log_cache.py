@@ -166,6 +166,12 @@ def test_a_refusal_is_repeated(logs):
     assert "No usable line" in run("report", logs, logs / "notes.log", status=2).output
 
 
+def test_a_file_refused_after_its_clean_start_is_not_passed_over(logs, monkeypatch):
+    monkeypatch.setattr(files, "PART_BYTES", 2000)
+    (logs / "e.jsonl").write_text(LONG + ("[" * 300 + "\nx\n") * 200)
+    assert "Reading stopped" in run("report", logs, status=2).output
+
+
 def test_it_is_private_and_holds_no_prompt(logs, cache):
     report(logs)
     (file,) = cache.iterdir()
