@@ -12,7 +12,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from hashlib import blake2b
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import duckdb
@@ -20,14 +19,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from attestation.models import Segment
-from attestation.storage import parquet
+from attestation.storage import bulk, parquet
+from attestation.storage.packing import PackedCalls
 from budgetui.base.teams.models import Team
-from budgetui.catalog.units import UNITS
-from budgetui.ledger.money import attodollars
-from budgetui.ledger.record import Record
 from budgetui.ledger.shapes import Shape
-from budgetui.ledger.tags import tags_of
-from budgetui.ledger.tally import CHARGE_REST, COUNTS
+from budgetui.ledger.tally import COUNTS
 
 # Calls with this many consecutive numbers share a shelf, and segments are only merged within one.
 SHELF = 1 << 18
@@ -46,14 +42,7 @@ class Rows(NamedTuple):
 
     sign: int
     pks: Sequence[int]
-    calls: Sequence[Record]
-    fingerprints: Sequence[int]
-    shapes: Sequence[Shape]
-
-    def distinct_shapes(self) -> list[Shape]:
-        """Those of their extra work too."""
-        own = list(dict.fromkeys(self.shapes))
-        return [*own, *_extra_work(self).shapes] if any(shape.has_extras for shape in own) else own
+    calls: PackedCalls
 
 
 def tag_column(key: str) -> str:
@@ -77,33 +66,11 @@ class Draft:
         self._columns: dict[str, list[Any]] = {}
         self._tags: dict[str, list[str | None]] = {}
 
-    def add(self, rows: Rows, numbers: Mapping[Shape, int]) -> None:
-        calls = rows.calls
-        columns: dict[str, Sequence[Any]] = {
-            "id": rows.pks,
-            "at": [call.at for call in calls],
-            "fingerprint": rows.fingerprints,
-            "shape": list(map(numbers.__getitem__, rows.shapes)),
-            "count": [rows.sign] * len(calls),
-        }
-        shapes = set(rows.shapes)
-        usages = [call.usage for call in calls]
-        counts: dict[str, Sequence[int]] = {
-            unit.name: list(map(attrgetter(unit.name), usages)) for unit in UNITS
-        }
-        if any(shape.has_estimate for shape in shapes):
-            counts["estimated_tokens"] = tuple(call.estimated_tokens or 0 for call in calls)
-        if any(shape.has_own_cost for shape in shapes):
-            charges = [divmod(attodollars(call.own_cost or 0), CHARGE_REST) for call in calls]
-            counts["charge_micros"], counts["charge_rest"] = zip(*charges, strict=True)
-        tags = [tags_of(call) if call.profile else call.tags or _NO_TAGS for call in calls]
-        by_key = {key: [own.get(key) for own in tags] for key in set().union(*tags)}
-        _extend(self._columns, columns | {n: c for n, c in counts.items() if any(c)}, self._segment.rows)
-        _extend(self._tags, by_key, self._segment.rows)
-        self._segment.rows += len(calls)
-        self._segment.cancelling += len(calls) * (rows.sign < 0)
-        if any(shape.has_extras for shape in shapes) and (extras := _extra_work(rows)).calls:
-            self.add(extras, numbers)
+    def add(self, numbers: Mapping[str, Sequence[int]], tags: Mapping[str, Sequence[str | None]]) -> None:
+        _extend(self._columns, numbers, self._segment.rows)
+        _extend(self._tags, tags, self._segment.rows)
+        self._segment.rows += len(numbers["count"])
+        self._segment.cancelling += len(numbers["count"]) * (numbers["count"][0] < 0)
 
     def finish(self) -> Segment:
         segment, times = self._segment, self._columns["at"]
@@ -115,9 +82,6 @@ class Draft:
             return written(segment, duck, *parquet.table_of(numbers | tags))
 
 
-_NO_TAGS: dict[str, str] = {}
-
-
 def _extend(columns: dict[str, list[Any]], more: Mapping[str, Sequence[Any]], rows: int) -> None:
     for name, values in more.items():
         column = columns.setdefault(name, [])
@@ -125,32 +89,34 @@ def _extend(columns: dict[str, list[Any]], more: Mapping[str, Sequence[Any]], ro
         column += values
 
 
-def _extra_work(rows: Rows) -> Rows:
-    """Each extra as a call of its own, with its call's number, time and tags."""
-    found = [
-        (pk, Record(at=call.at, usage=extra.usage, tags=tags_of(call)), mark, shape.of_extra(extra))
-        for pk, call, mark, shape in zip(*rows[1:], strict=True)
-        for extra in call.extras
-    ]
-    return Rows(rows.sign, *(zip(*found, strict=True) if found else ((), (), (), ())))
-
-
 def drafts_of(team: Team, changes: Iterable[Rows], numbers: Mapping[Shape, int]) -> list[Draft]:
     """One draft for each shelf that the changes touch."""
     drafts: dict[int, Draft] = {}
-    for rows in changes:
-        for shelf, shelved in _by_shelf(rows).items():
-            drafts.setdefault(shelf, Draft(team, shelf)).add(shelved, numbers)
+    for sign, pks, calls in changes:
+        own, tags, extras_of = calls.columns
+        ids = [*pks, *map(pks.__getitem__, extras_of)]
+        shapes = list(map([numbers[shape] for shape in calls.shapes].__getitem__, own["shape"]))
+        own = {"id": ids, **own, "shape": shapes, "count": [sign] * len(ids)}
+        for shelf, places in _by_shelf(ids).items():
+            shelved = (own, tags) if len(places) == len(ids) else (_at(places, own), _at(places, tags))
+            drafts.setdefault(shelf, Draft(team, shelf)).add(*shelved)
     return list(drafts.values())
 
 
-def _by_shelf(rows: Rows) -> dict[int, Rows]:
-    if rows.pks and (shelf := min(rows.pks) // SHELF) == max(rows.pks) // SHELF:
-        return {shelf: rows}
+def _by_shelf(ids: list[int]) -> Mapping[int, Sequence[int]]:
+    """The positions of each shelf's rows."""
+    if ids and (shelf := min(ids) // SHELF) == max(ids) // SHELF:
+        return {shelf: range(len(ids))}
     shelves = defaultdict(list)
-    for row in zip(*rows[1:], strict=True):
-        shelves[row[0] // SHELF].append(row)
-    return {shelf: Rows(rows.sign, *zip(*own, strict=True)) for shelf, own in shelves.items()}
+    for place, pk in enumerate(ids):
+        shelves[pk // SHELF].append(place)
+    return shelves
+
+
+def _at(places: Sequence[int], columns: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
+    """These rows, without the tags that none of them has."""
+    taken = {name: list(map(values.__getitem__, places)) for name, values in columns.items()}
+    return {name: values for name, values in taken.items() if values.count(None) < len(values)}
 
 
 def written(
@@ -214,7 +180,7 @@ def replace(old: Sequence[Segment], new: Segment | None) -> None:
     Segment.objects.filter(pk__in=[segment.pk for segment in old]).only("pk").delete()
     unused = [segment.name for segment in old]
     if new and new.rows:
-        new.save()
+        bulk.save_with_bytes(new, "data")
     elif new:
         unused.append(new.name)
     transaction.on_commit(partial(parquet.discard, unused))
@@ -222,7 +188,7 @@ def replace(old: Sequence[Segment], new: Segment | None) -> None:
 
 def shelve(segment: Segment, *, filled: bool) -> None:
     """Save a new segment, and keep its shelf quick to read. `filled` says that this one fills the shelf."""
-    segment.save()
+    bulk.save_with_bytes(segment, "data")
     segments = list(segments_of(segment.team).filter(shelf=segment.shelf))
     wasteful = 4 * sum(each.cancelling for each in segments) >= sum(each.rows for each in segments)
     if len(segments) > 1 and (filled or wasteful):

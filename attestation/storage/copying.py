@@ -14,11 +14,12 @@ from attestation.models import Call, LedgerState, Segment
 from attestation.storage import columns, parquet
 from attestation.storage.columns import Rows
 from attestation.storage.dimensions import ShapeNumbers
+from attestation.storage.packing import PackedCalls
 from attestation.storage.stored_calls import decode_call
 from attestation.storage.writer import first_number
 from budgetui.base.jobs.running import Run
 from budgetui.base.teams.models import Team
-from budgetui.ledger.shapes import Shape, shapes_of
+from budgetui.ledger.shapes import Shape
 from budgetui.ledger.times import moment
 
 _CALLS_A_READ = 1 << 15
@@ -42,8 +43,9 @@ def _copy_of(team: Team, shelf: int, numbers: Mapping[Shape, int]) -> Iterator[l
             )
             if found := list(some.order_by("pk").values_list("pk", "fingerprint", "record")):
                 pks, fingerprints, records = zip(*found, strict=True)
-                calls = list(map(decode_call, records))
-                rows = Rows(1, pks, calls, fingerprints, shapes_of(calls))
+                calls = PackedCalls(list(map(decode_call, records)), team.zone)
+                calls.fingerprints = list(fingerprints)
+                rows = Rows(1, pks, calls)
                 pieces += [draft.finish() for draft in columns.drafts_of(team, [rows], numbers)]
         yield pieces
     finally:

@@ -84,6 +84,13 @@ class TagKeys:
     def __init__(self, team: Team) -> None:
         self._known = tag_keys_of(team) - OWN_KEYS
 
+    def admit_all(self, keys: Iterable[str]) -> bool:
+        """Admit none, unless there is room for all."""
+        wanted = self._known.union(keys) - OWN_KEYS
+        if fits := len(wanted) <= max(limits.tag_keys, len(self._known)):
+            self._known = wanted
+        return fits
+
     def admit(self, records: Sequence[Record]) -> set[str]:
         """Take the keys for which there is no room off the records, and return those keys."""
         tagged = [record.tags for record in records if record.tags]

@@ -111,6 +111,10 @@ class ErasedTags:
             self._times[tag.key][tag.digest] = micros(tag.erased_at)
         self._disguised = self._times.pop(_SESSION, {})
 
+    def may_be_among(self, keys: Iterable[str]) -> bool:
+        """Whether `remove_from` could change records that have these tag keys."""
+        return bool(self._disguised) or not self._times.keys().isdisjoint(keys)
+
     def remove_from(self, records: Sequence[Record]) -> None:
         """A call that was made after the erasure may have the value again."""
         if self._disguised:

@@ -16,13 +16,13 @@ from attestation.models import Arrival, Call, Occurrence, TagAttribute, Upload
 from attestation.storage import bulk, files
 from attestation.storage.arrivals import write_arrivals
 from attestation.storage.intake import Intake
+from attestation.storage.reading import PackedBatch, ReadingOptions, read_ahead
 from attestation.storage.writer import Writer
 from budgetui.base.jobs.running import RetryLater, Run
 from budgetui.base.teams.models import Team
 from budgetui.limits import LimitExceeded
 from budgetui.phrases import Phrase, in_columns, message_of, plural
 from budgetui.readers import Batch, UnreadableLog
-from budgetui.readers.parallel import read_ahead
 
 MANY_CALLS = 10_000
 SMALL_BYTES = 512 * 1024
@@ -65,7 +65,8 @@ def read_upload(run: Run, writer: Writer, upload: Upload, file: IO[bytes], *, pr
     with run.step():
         wanted.update(status=Upload.Status.RUNNING)
     error: Phrase | str = ""
-    batches = read_ahead(file, resume=upload.position, attributes=chosen_attributes(run.team))
+    options = ReadingOptions(chosen_attributes(run.team), upload.tags, writer.team.zone)
+    batches = read_ahead(file, upload.position, options)
     try:
         while True:
             with _turn(run, writer, upload) as writer:
@@ -114,12 +115,12 @@ def _turn(run: Run, writer: Writer, upload: Upload) -> Iterator[Writer]:
 
 
 def _write_next(
-    run: Run, writer: Writer, upload: Upload, batches: Iterator[Batch], measured: IO[bytes] | None
+    run: Run, writer: Writer, upload: Upload, batches: Iterator[PackedBatch], measured: IO[bytes] | None
 ) -> bool:
     """False at the end of the file. The job's progress is the place in `measured`."""
     batch = next(batches, None)
     if batch and batch.position != upload.position:
-        intake = Intake(writer, upload, batch.records)
+        intake = Intake(writer, upload, batch.records, batch.packed)
         with run.step(**({"done": measured.tell(), "total": upload.size} if measured else {})):
             intake.write()
             _note(upload, batch)

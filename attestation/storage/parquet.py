@@ -97,8 +97,13 @@ def literal(text: str) -> str:
 def table_of(columns: Mapping[str, tuple[str, Sequence[Any]]]) -> tuple[str, list[str]]:
     """The SQL and its parameters for columns of (type, values). One that is shorter than the others ends in
     NULLs. A string of JSON is the quickest way into DuckDB that needs no further library."""
-    select = [f"""unnest(from_json(?, '["{kind}"]')) AS "{name}" """ for name, (kind, _) in columns.items()]
-    return f"SELECT {', '.join(select)}", [msgspec.json.encode(each).decode() for _, each in columns.values()]
+    lists = ", ".join(f'? AS "{name}"' for name in columns)
+    select = [
+        f"""unnest(from_json("{name}", '["{kind}"]')) AS "{name}" """ for name, (kind, _) in columns.items()
+    ]
+    values = [msgspec.json.encode(each).decode() for _, each in columns.values()]
+    # Given straight to `from_json`, a parameter is parsed while planning, at a third of the speed.
+    return f"SELECT {', '.join(select)} FROM (SELECT {lists})", values
 
 
 def reading(paths: Iterable[Path]) -> str:

@@ -56,9 +56,13 @@ class _Kind(NamedTuple):
         return views.are_other_views(self, other) and self.is_kin(other)
 
 
+def has_views(shapes: Iterable[Shape]) -> bool:
+    return any(shape.seen_in for shape in shapes)
+
+
 def relatives(team: Team, shapes: Mapping[Shape, int], changed: Sequence[Record]) -> list[StoredCall]:
     """A set that is closed: no call outside it can change what one inside it becomes."""
-    if not any(shape.seen_in for shape in shapes):
+    if not has_views(shapes):
         return []
     kinds = rows_by(shapes, _Kind.of)
     by_kind = rows_by(zip(shapes_of(changed), changed, strict=True), lambda pair: _Kind.of(pair[0]))

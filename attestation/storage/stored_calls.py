@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
+from itertools import starmap
 
 import msgspec
 
@@ -11,6 +12,8 @@ from attestation.storage import bulk
 from budgetui.base.teams.models import Team
 from budgetui.ledger.merging import merge
 from budgetui.ledger.record import Record
+
+STORED_COLUMNS = ("id", "record", "records")
 
 encode = msgspec.json.Encoder().encode
 decode_call = msgspec.json.Decoder(Record).decode
@@ -22,6 +25,11 @@ class StoredCall:
     pk: int
     call: Record
     records: list[Record | None]  # None where no upload holds the record any longer.
+
+    @classmethod
+    def decoded(cls, pk: int, record: str, records: str) -> "StoredCall":
+        call = decode_call(record)
+        return cls(pk, call, _decode_records(records) if records else [call])
 
     def position_of(self, record: Record) -> int:
         """Where this record stands among the call's records. A new one takes the first free place."""
@@ -37,8 +45,4 @@ class StoredCall:
 
 
 def find_calls(team: Team, column: str, among: Iterable[int]) -> Iterable[StoredCall]:
-    for pk, record, records in bulk.find(
-        Call, ("id", "record", "records"), ("team_id", team.pk), column, among
-    ):
-        call = decode_call(record)
-        yield StoredCall(pk, call, _decode_records(records) if records else [call])
+    return starmap(StoredCall.decoded, bulk.find(Call, STORED_COLUMNS, ("team_id", team.pk), column, among))

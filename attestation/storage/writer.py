@@ -1,8 +1,8 @@
 """One batch of changes to a team's calls and totals, worked out first and then written at once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
+from typing import Literal
 
 from django.db.models import F
 
@@ -11,13 +11,13 @@ from attestation.storage import bulk, columns
 from attestation.storage.columns import Rows
 from attestation.storage.dimensions import ShapeNumbers, TagKeys
 from attestation.storage.forgotten import ErasedTags
+from attestation.storage.packing import PackedCalls
+from attestation.storage.relatives import has_views
 from attestation.storage.settling import unsettled
 from attestation.storage.stored_calls import StoredCall, encode
 from attestation.storage.totals import add_to_totals
 from budgetui.base.teams.models import Team
-from budgetui.ledger.identity import fingerprint, identity
 from budgetui.ledger.record import Record
-from budgetui.ledger.shapes import shapes_of
 from budgetui.ledger.tally import Tally
 
 _NUMBERS_A_TEAM = 1 << 36
@@ -38,12 +38,17 @@ class Writer:
         self.left_out_keys: set[str] = set()
         self._tag_keys = TagKeys(team)
         self._erased = ErasedTags(team)
-        bulk.enlarge_cache()
+        bulk.tune_for_writing()
 
     def admit(self, records: Sequence[Record]) -> None:
         """Take off new records the tags that may not be stored."""
         self._erased.remove_from(records)
         self.left_out_keys |= self._tag_keys.admit(records)
+
+    def admits_whole(self, calls: PackedCalls) -> bool:
+        """Whether `admit` would leave these calls as they are. If so, they are admitted."""
+        keys = calls.columns.tags.keys()
+        return not self._erased.may_be_among(keys) and self._tag_keys.admit_all(keys)
 
     def save_totals(self, tally: Tally) -> None:
         add_to_totals(self.team, tally, self.shapes)
@@ -56,17 +61,20 @@ class PendingWrite:
         self._writer = writer
         self._removed: list[StoredCall] = []
         self._revised: list[tuple[StoredCall, Record]] = []
-        self._rows: list[tuple[Rows, dict[str, Iterable[object]]]] = []
+        self._added: list[tuple[Rows, Sequence[str]]] = []  # each with its `records` column, if it has one
         self._cancelled: list[Rows] = []
-        self._created = range(0)
+        self._created: list[range] = []
+        self._values: list[tuple[PackedCalls, dict[str, Sequence[object]]]] = []
 
-    def create(self, calls: list[Record], fingerprints: Sequence[int]) -> range:
+    def create(self, calls: PackedCalls) -> range:
         """Add new calls, each derived from one record, and return their primary keys."""
         state = self._writer.state
         first = first_number(self._writer.team) + state.numbered
         state.numbered += len(calls)
-        self._created = pks = range(first, first + len(calls))
-        self._put(pks, calls, fingerprints, repeat(""))
+        pks = range(first, first + len(calls))
+        if calls:
+            self._created.append(pks)
+            self._added.append((Rows(1, pks, calls), ()))
         return pks
 
     def derive_again(self, stored: StoredCall) -> None:
@@ -75,28 +83,20 @@ class PendingWrite:
 
     def prepare(self) -> None:
         """Do what remains to be done outside the transaction."""
-        before = [stored.call for stored in self._removed]
-        marks = [fingerprint(identity(call)) for call in before]
-        pks = [stored.pk for stored in self._removed]
-        self._cancelled.append(Rows(-1, pks, before, marks, shapes_of(before)))
-        self._put(
-            [stored.pk for stored, _ in self._revised],
-            [call for _, call in self._revised],
-            [fingerprint(identity(call)) for _, call in self._revised],
-            [
-                "" if stored.records == [call] else encode(stored.records).decode()
-                for stored, call in self._revised
-            ],
-        )
+        zone = self._writer.team.zone
+        if removed := self._removed:
+            before = PackedCalls([stored.call for stored in removed], zone)
+            self._cancelled.append(Rows(-1, [stored.pk for stored in removed], before))
+        if revised := self._revised:
+            after = PackedCalls([call for _, call in revised], zone)
+            records = ["" if old.records == [new] else encode(old.records).decode() for old, new in revised]
+            self._added.append((Rows(1, [stored.pk for stored, _ in revised], after), records))
+        self._values = [(rows.calls, _values_of(rows, records)) for rows, records in self._added]
 
     def write(self, *, settle: bool = True) -> int:
         """Returns how many calls have turned out to repeat others."""
         self._write_rows()
-        before, after = (
-            [stored.call for stored in self._removed],
-            [c for rows, _ in self._rows for c in rows.calls],
-        )
-        changed = unsettled(self._writer.team, self._writer.shapes.numbers, before, after) if settle else []
+        changed = self._unsettled() if settle else []
         if changed:
             pending = PendingWrite(self._writer)
             for stored, call in changed:
@@ -110,29 +110,15 @@ class PendingWrite:
         if call is not None:
             self._revised.append((stored, call))
 
-    def _put(
-        self, pks: Sequence[int], calls: list[Record], fingerprints: Sequence[int], records: Iterable[str]
-    ) -> None:
-        groups = {
-            name: fingerprint(name)
-            for name in {call.group for call in calls if call.session or call.span}
-            if name
-        }
-        fields: dict[str, Iterable[object]] = {
-            "id": pks,
-            "team_id": repeat(self._writer.team.pk),
-            "fingerprint": fingerprints,
-            "at": [call.at for call in calls],
-            "record": list(map(bytes.decode, map(encode, calls))),
-            "records": records,
-        }
-        if groups:  # Python's SQLite driver is slow to pass a NULL.
-            fields["session"] = [groups.get(call.group or "") for call in calls]
-        self._rows.append((Rows(1, pks, calls, fingerprints, shapes_of(calls)), fields))
+    def _unsettled(self) -> list[tuple[StoredCall, Record]]:
+        shapes = self._writer.shapes.numbers
+        added = (rows.calls for rows, _ in self._added)
+        after = [call for calls in added if calls.groups or has_views(shapes) for call in calls.records]
+        return unsettled(self._writer.team, shapes, [stored.call for stored in self._removed], after)
 
     def _write_rows(self) -> None:
-        changes = [*self._cancelled, *(rows for rows, _ in self._rows)]
-        self._writer.shapes.register(shape for rows in changes for shape in rows.distinct_shapes())
+        changes = [*self._cancelled, *(rows for rows, _ in self._added)]
+        self._writer.shapes.register(shape for rows in changes for shape in rows.calls.shapes)
         # While the database takes the calls, a second thread works out what is derived from them.
         with ThreadPoolExecutor(1) as beside:
             derived = beside.submit(self._derive, changes)
@@ -140,7 +126,8 @@ class PendingWrite:
             tally, segments = derived.result()
         self._writer.save_totals(tally)
         for segment in segments:
-            columns.shelve(segment, filled=(segment.shelf + 1) * columns.SHELF - 1 in self._created)
+            last = (segment.shelf + 1) * columns.SHELF - 1
+            columns.shelve(segment, filled=any(last in pks for pks in self._created))
 
     def _derive(self, changes: list[Rows]) -> tuple[Tally, list[Segment]]:
         team, tally = self._writer.team, Tally(self._writer.team.zone)
@@ -148,14 +135,29 @@ class PendingWrite:
             drafts = columns.drafts_of(team, changes, self._writer.shapes.numbers)
             segments = duckdb.map(columns.Draft.finish, drafts)
             for rows in changes:
-                tally.add(rows.calls, rows.sign, rows.shapes)
+                tally.include(rows.calls.tally, rows.sign)
             return tally, list(segments)
 
     def _write_calls(self) -> None:
         pks = [stored.pk for stored in self._removed]
         for start in range(0, len(pks), 10_000):
             Call.objects.filter(pk__in=pks[start : start + 10_000]).delete()
-        for rows, fields in self._rows:
-            if rows.calls:
-                numbers = map(self._writer.shapes.numbers.__getitem__, rows.shapes)
-                bulk.insert(Call, ("shape_id", *fields), zip(numbers, *fields.values(), strict=False))
+        for calls, values in self._values:
+            numbers = [self._writer.shapes.numbers[shape] for shape in calls.shapes]
+            shapes = list(map(numbers.__getitem__, calls.shape_places))
+            same: dict[str, int | Literal[""]] = {} if "records" in values else {"records": ""}
+            bulk.insert_columns(Call, values | {"shape_id": shapes}, same | {"team_id": self._writer.team.pk})
+
+
+def _values_of(rows: Rows, records: Sequence[str]) -> dict[str, Sequence[object]]:
+    """Without the columns that no call has: Python's SQLite driver is slow to pass a NULL."""
+    calls = rows.calls
+    columns: dict[str, Sequence[object]] = {
+        "id": rows.pks,
+        "fingerprint": calls.fingerprints,
+        "at": calls.times,
+        "session": calls.groups,
+        "record": calls.texts,
+        "records": records,
+    }
+    return {name: values for name, values in columns.items() if values}

@@ -48,6 +48,10 @@ class Tally:
             for period, together in self._by_period(shape, alike).items():
                 self._add_alike(period, shape, together, sign)
 
+    def include(self, other: "Tally", sign: int = 1) -> None:
+        for bucket, counts in other.counts.items():
+            self._count(bucket, counts, sign)
+
     def _by_period(self, shape: Shape, calls: list[Record]) -> dict[Period, list[Record]]:
         by_clock = shape.by_clock
         periods: defaultdict[Period, list[Record]] = defaultdict(list)

@@ -4,10 +4,8 @@ import gc
 import os
 import select
 import signal
-import sys
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from io import BufferedReader, FileIO
 from queue import Queue
 from threading import Thread
@@ -15,10 +13,7 @@ from typing import IO, NoReturn
 
 import msgspec
 
-from budgetui.ledger.record import Record
-from budgetui.limits import limits
 from budgetui.readers.pieces import AnyPiece, encoded
-from budgetui.readers.stream import Batch, read_log
 
 # A smaller file is read before a process would have started.
 FEWEST_BYTES = 8 * 1024**2
@@ -34,7 +29,6 @@ _MOST_UNSENT_RUNS = 64
 _Read = Callable[[int], Iterable[AnyPiece]]
 # The pieces of each item of a run, or None for an item that is left until its turn.
 _Run = Sequence[Sequence[AnyPiece] | None]
-_decode_records = msgspec.msgpack.Decoder(list[Record]).decode
 _decode_run = msgspec.msgpack.Decoder(tuple[int, list[list[memoryview] | None]]).decode
 
 
@@ -50,57 +44,6 @@ def tune_memory() -> None:
     """
     bytes(8 * 1024**2)
     gc.set_threshold(100_000)
-
-
-def read_ahead(
-    file: IO[bytes], resume: int = 0, *, attributes: Collection[str] = ()
-) -> Generator[Batch, None, None]:
-    """What `read_log` gives, one batch ahead of the caller. Close it to stop early."""
-    if _is_large(file) and cores() > 1:
-        import pickle
-        import subprocess
-
-        # A new interpreter, since a worker's threads make a fork unsafe.
-        code = f"from {__name__} import _send_batches; _send_batches()"
-        command = [sys.executable, "-P", "-c", code, pickle.dumps((resume, attributes)).hex()]
-        with (
-            suppress(OSError, EOFError, pickle.UnpicklingError),
-            subprocess.Popen(
-                command, stdin=file, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-            ) as reader,
-        ):
-            assert reader.stdout
-            try:
-                while sent := pickle.load(reader.stdout):
-                    batch, records = sent
-                    resume = batch.position
-                    yield replace(batch, records=_decode_records(records))
-                return
-            finally:
-                reader.kill()
-        file.seek(0)
-    yield from read_log(file, resume, attributes=attributes)
-
-
-def _is_large(file: IO[bytes]) -> bool:
-    try:
-        return FEWEST_BYTES <= os.fstat(file.fileno()).st_size <= limits.unpacked_bytes
-    except OSError:
-        return False
-
-
-def _send_batches() -> None:
-    """Records go apart from the rest, since pickle is slow at them."""
-    import pickle
-
-    tune_memory()
-    resume, attributes = pickle.loads(bytes.fromhex(sys.argv[1]))
-    pipe = sys.stdout.buffer
-    for batch in read_log(sys.stdin.buffer, resume, attributes=attributes):
-        pickle.dump((replace(batch, records=[]), msgspec.msgpack.encode(batch.records)), pipe)
-        pipe.flush()
-    pickle.dump(None, pipe)
-    pipe.flush()
 
 
 def read_on_all_cores(read: _Read, sizes: Sequence[int]) -> Generator[Iterable[AnyPiece], None, None]:

@@ -162,7 +162,7 @@ DATABASES = {"default": _database | {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": 
 
 MEDIA_ROOT = DATA_DIR / "files"
 FILE_UPLOAD_HANDLERS = [
-    "django.core.files.uploadhandler.MemoryFileUploadHandler",
+    "budgetui.base.pages.bodies.SmallFileHandler",
     "budgetui.base.pages.bodies.NamelessFileHandler",
 ]
 FILE_UPLOAD_PERMISSIONS = 0o600

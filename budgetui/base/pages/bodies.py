@@ -6,11 +6,17 @@ from typing import IO, Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.core.files.uploadedfile import UploadedFile
-from django.core.files.uploadhandler import FileUploadHandler, TemporaryFileUploadHandler
+from django.core.files.uploadhandler import (
+    FileUploadHandler,
+    MemoryFileUploadHandler,
+    TemporaryFileUploadHandler,
+)
 
 from budgetui.limits import limits
 
 _LIVE_ROUTES = ("/api/v1/calls", "/api/v1/otlp/")
+# gunicorn receives this much at a time, and copies what is left over after each smaller read.
+_CHUNK_BYTES = 1024**2
 
 
 def limit_for(path: str, content_type: str) -> str:
@@ -54,8 +60,14 @@ def reading_chunked_bodies(application: WSGIApplication) -> WSGIApplication:
     return wrapped
 
 
+class SmallFileHandler(MemoryFileUploadHandler):
+    chunk_size = _CHUNK_BYTES
+
+
 class NamelessFileHandler(TemporaryFileUploadHandler):
     """Receives a large file with no name on the disk, so that nothing is left however the process ends."""
+
+    chunk_size = _CHUNK_BYTES
 
     def new_file(self, *args: Any, **options: Any) -> None:
         FileUploadHandler.new_file(self, *args, **options)
