@@ -11,16 +11,21 @@ from attestation.bills.presenting import address, check_context
 from attestation.bills.storage import bill_days
 from attestation.currency.currencies import currency_of
 from attestation.months import Month
+from attestation.queries.totals import totals
 from attestation.reports.coverage import BillCoverage, Omission
 from attestation.reports.hooks import BilledAmounts, bill_coverage, billed_amounts, month_panels
 from budgetui.base.hooks import Panel
 from budgetui.base.teams.models import Team
+from budgetui.ledger.filters import Filter
 
 
 @month_panels.add
 def bill_check(request: HttpRequest, team: Team, first: date, last: date) -> Panel:
     scope = CheckScope(first, last)
-    context = check_context(team, scope, request.get_full_path())
+    charged = Filter(first=first, last=last, utc=True, only="charged")
+    # With nothing to compare them with, a month of logs would be priced and paired for nothing.
+    can_compare = bill_days(team, first, last) or totals(team, charged)
+    context = check_context(team, scope, request.get_full_path()) if can_compare else {}
     return Panel("bills/month_check.html", context | {"details_url": address(team, scope)})
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 from attestation.queries.misses import WASTEFUL, MissCause, Study
@@ -179,7 +179,8 @@ def concentrations(study: Study) -> dict[MissCause, Concentration]:
     columns = ", ".join(['"at"', *tags.values()])
     values = ", ".join(f"{value} AS v{n}" for n, value in enumerate(by.values()))
     duck.execute(f"""
-        CREATE TEMPORARY TABLE wasteful AS SELECT cause, share, {values} FROM {study.steps(columns)} JOIN (
+        CREATE TEMPORARY TABLE wasteful AS SELECT cause, share, {values}
+        FROM {study.suspects(columns)} JOIN {study.traits} USING (shape) JOIN (
             SELECT id, cause, extra::DOUBLE / sum(extra::DOUBLE) OVER (PARTITION BY cause) AS share
             FROM {study.misses} WHERE cause <> 'cut'
         ) USING (id)""")
@@ -195,14 +196,12 @@ def concentrations(study: Study) -> dict[MissCause, Concentration]:
                 found[MissCause(cause)].examples = names
         most = duck.execute(f"FROM ({shares}) WHERE share >= 0.5 ORDER BY ALL").fetchall()
         leading += [(MissCause(cause), dimension, value, round(share, 9)) for cause, value, share in most]
-
-    @cache
-    def calls_with(dimension: str, value: str | int) -> int:
-        counted = f'SELECT sum("count") FROM {study.steps(columns)} WHERE judged AND {by[dimension]} = ?'
-        return int(duck.execute(counted, [value]).fetchall()[0][0])
-
-    for cause, dimension, value, share in leading:
-        calls = calls_with(dimension, value)
+    if not leading:
+        return found
+    counts = ", ".join(f'sum("count") FILTER ({by[dimension]} = ?)' for _, dimension, _, _ in leading)
+    counted = f"SELECT {counts} FROM {study.steps(columns)} WHERE judged"
+    [their_calls] = duck.execute(counted, [value for _, _, value, _ in leading]).fetchall()
+    for (cause, dimension, value, share), calls in zip(leading, their_calls, strict=True):
         name = (
             study.models[value] if dimension == MODEL else day_numbered(value) if dimension == DAY else value
         )

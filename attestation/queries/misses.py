@@ -1,15 +1,15 @@
 """Cache misses: calls that did not read from the cache what the same agent's call before them had sent.
 
 Whether a call missed depends on the call before it, which a filter may leave out. So each agent's calls are
-put in order first, whatever the filter, and only then are the matching ones judged. Nothing is stored, so
-the order of arrival does not matter.
+put in order first, whatever the filter, and only then are the matching ones judged. Nothing is stored with
+a call, so the order of arrival does not matter.
 
 A miss is priced as two usages: the tokens that were missed as they were charged, and as cache reads.
 """
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
@@ -18,6 +18,7 @@ from typing import NamedTuple, TypeVar
 
 from duckdb import DuckDBPyConnection
 
+from attestation.queries.extracts import Extracted, Extracts, on_shelves
 from attestation.queries.scan import KIND, Scan, among
 from attestation.queries.search import CallSearch
 from attestation.queries.snapshot import one_moment
@@ -45,6 +46,7 @@ CHANGES = ("model", "tools", "system", "history")
 FRESH = ("cache_write_12h", "cache_write_1h", "cache_write_5m", "input")
 
 _PROMPT = [unit.name for unit in UNITS if unit.side == "prompt"]
+_LINKS = "prompt, read, lives, before, lived, pause, moved, is_second"
 _TOLD = [*CHANGES, "cut"]
 _SECOND, _MOST_TOKENS = 1_000_000, 2**31 - 1
 
@@ -95,7 +97,20 @@ def study(team: Team, where: Filter, work: Callable[["Study"], T], nothing: T) -
             return nothing
         days = Filter(first=search.first - LONGEST_PAUSE, last=search.last, utc=where.utc)
         scan = Scan(CallSearch(team, days, search.pricing.book))
-        return scan.run(lambda duck, rows: work(Study(duck, scan, rows, matching)))
+
+        def read(extracted: Extracted) -> T:
+            return scan.run(lambda duck, rows: work(Study(duck, scan, rows, matching, extracted)))
+
+        return Extracts(matching, ["suspects"], _suspects_on, LONGEST_PAUSE).read(read)
+
+
+def _suspects_on(duck: DuckDBPyConnection, scan: Scan, rows: str, shelf: int) -> str | None:
+    """With all their columns, so that any filter can be applied to them."""
+    if CONVERSATION not in scan.keys:
+        return None
+    counts = (f'{scan.count(name)} AS "{name}"' for name in scan.counts[1:])
+    columns = ", ".join(['"at"', *counts, *map(scan.tag, sorted(scan.keys))])
+    return f"FROM {Study(duck, scan, rows, scan, {}, [shelf]).suspects(columns)}"
 
 
 def cache_waste(team: Team, where: Filter) -> CacheWaste:
@@ -119,8 +134,21 @@ class _Traits(NamedTuple):
 class Study:
     """One connection's view of the matching calls, and of those that came before them."""
 
-    def __init__(self, duck: DuckDBPyConnection, scan: Scan, rows: str, matching: Scan) -> None:
+    def __init__(
+        self,
+        duck: DuckDBPyConnection,
+        scan: Scan,
+        rows: str,
+        matching: Scan,
+        extracted: Extracted,
+        shelves: Sequence[int] = (),
+    ) -> None:
+        """`extracted` has some shelves' suspects. It finds those of `shelves`, or else of the others."""
         self.duck, self.scan, self.matching, self._around = duck, scan, matching, rows
+        self._extracted, self._unlinked = extracted, matching.conditions
+        if shelves or extracted:
+            others = {segment.shelf for segment in matching.segments} - extracted.keys()
+            self._unlinked += f" AND {on_shelves(shelves or others)}"
         self.conversation = scan.tag(CONVERSATION)
         self.agent = f"hash({self.conversation}, {scan.tag(SUBAGENT)})"
         self.month = scan.day_of(MONTH, scan.search.team.zone)
@@ -150,7 +178,8 @@ class Study:
             )
 
     @cached_property
-    def _traits_table(self) -> str:
+    def traits(self) -> str:
+        """The name of a table of `_Traits`."""
         kinds = {"shape": "BIGINT", "judged": "BOOLEAN", "must_ask": "BOOLEAN"}
         select, values = parquet.table_of(
             {
@@ -164,7 +193,24 @@ class Study:
     def steps(self, columns: str, rows: str = "") -> str:
         """A table of `id`, these columns and `_Traits`, for these rows or else the matching ones."""
         standing = self.scan.standing(f"shape, {columns}", rows or self.rows)
-        return f"({standing}) JOIN {self._traits_table} USING (shape)"
+        return f"({standing}) JOIN {self.traits} USING (shape)"
+
+    def suspects(self, columns: str) -> str:
+        """A table of the matching steps that read less than the one before had sent.
+
+        It has `id`, `shape`, these columns and `_LINKS`.
+        """
+        standing = self.scan.standing(f"shape, {columns}", f"{self._around} AND {self._unlinked}")
+        found = f"""SELECT * EXCLUDE ("count") FROM ({standing})
+            SEMI JOIN {self.traits} USING (shape) JOIN {self._links} USING (id)"""
+        if self._extracted:
+            # The empty part brings the columns that these shelves lack.
+            rows = (
+                f"FROM {parquet.reading(self._extracted.values())} UNION ALL BY NAME {self._around} AND false"
+            )
+            matching = f"FROM ({rows}) WHERE {self.matching.conditions}"
+            found += f" UNION ALL SELECT id, shape, {columns}, {_LINKS} {matching}"
+        return f"({found})"
 
     @cached_property
     def waste(self) -> CacheWaste:
@@ -194,19 +240,21 @@ class Study:
     @cached_property
     def misses(self) -> str:
         """The name of a table with a row for each miss and cut. `extra` is what it cost beyond a hit."""
-        self.duck.execute(f"CREATE TEMPORARY TABLE linked AS {self._linked()}")
-        self.duck.execute(f"CREATE TEMPORARY TABLE suspects AS {self._judged('linked')}")
-        saved = " + ".join(f"missed_{unit} * (rate_{unit} - rate_cache_read)" for unit in FRESH)
+        self.duck.execute(f"CREATE TEMPORARY TABLE judged AS {self._judged()}")
+        units = [unit for unit in FRESH if unit in self.scan.counts] or FRESH
+        saved = " + ".join(f"missed_{unit} * (rate_{unit} - rate_cache_read)" for unit in units)
         self.duck.execute(f"""
             CREATE TEMPORARY TABLE misses AS
-            SELECT suspects.*, {saved} - unwritten * (rate_cache_write_5m - rate_input) AS extra
-            FROM {with_rates(self.duck, self.scan, "suspects")} WHERE extra > 0 OR cause = 'cut'""")
+            SELECT judged.*, {saved} - unwritten * (rate_cache_write_5m - rate_input) AS extra
+            FROM {with_rates(self.duck, self.scan, "judged")} WHERE extra > 0 OR cause = 'cut'""")
         return "misses"
 
-    def _linked(self) -> str:
-        """Calls that read less than the one before had sent. A prompt too short to cache is no step.
+    @cached_property
+    def _links(self) -> str:
+        """The name of a table of `id` and `_LINKS`, for the suspects that no extract has.
 
-        Sorting takes most of the time, so only what it needs goes through it, in narrow columns.
+        A prompt too short to cache is no step. Sorting takes most of the time, so only what it needs goes
+        through it, in narrow columns.
         """
         scan = self.scan
         # The shortest-lived of a call's writes ends its prompt. 0 stands for the model's usual lifetime.
@@ -216,21 +264,27 @@ class Study:
         columns = f""""at", {self.agent} AS agent, (CASE {lives} END)::INT AS lives,
             least({scan.count("prompt_tokens")}, {_MOST_TOKENS})::INT AS prompt,
             least({read}, {_MOST_TOKENS})::INT AS read"""
-        others = f"""{self._around} AND NOT coalesce({self.matching.conditions}, false)
-            AND {self.conversation} IN (SELECT DISTINCT {self.conversation} {self.rows})"""
+        own = f"{self._around} AND {self._unlinked} AND {self.conversation} IS NOT NULL"
+        # As a table, whose size DuckDB knows. It would take a subquery for the larger side of the join.
+        self.duck.execute(f"CREATE TEMPORARY TABLE unlinked AS SELECT DISTINCT {self.conversation} {own}")
+        others = f"""{self._around} AND NOT coalesce({self._unlinked}, false)
+            AND {self.conversation} IN (FROM unlinked)"""
         steps = " UNION ALL ".join(
             f"""SELECT id, "at", agent, lives, prompt, read, family
                 FROM {self.steps(columns, rows)} WHERE prompt >= minimum"""
-            for rows in (self.rows, others)
+            for rows in (own, others)
         )
-        return f"""
+        longest = LONGEST_PAUSE // MICROSECOND
+        self.duck.execute(f"""
+            CREATE TEMPORARY TABLE links AS
             SELECT id, prompt, read, lives, lag(prompt) OVER agent AS before, lag(lives) OVER agent AS lived,
                 "at" - lag("at") OVER agent AS pause, family <> lag(family) OVER agent AS moved,
-                row_number() OVER agent AS step
+                coalesce("at" - lag("at", 2) OVER agent > {longest}, true) AS is_second
             FROM ({steps}) WINDOW agent AS (PARTITION BY agent ORDER BY "at", prompt, read)
-            QUALIFY read < before AND pause <= {LONGEST_PAUSE // MICROSECOND}"""
+            QUALIFY read < before AND pause <= {longest}""")
+        return "links"
 
-    def _judged(self, linked: str) -> str:
+    def _judged(self) -> str:
         scan, fresh = self.scan, [self.scan.count(unit) for unit in FRESH]
         counts = ", ".join(f'{scan.count(unit)} AS "{unit}"' for unit in _PROMPT)
         columns = (
@@ -243,7 +297,7 @@ class Study:
                 greatest(least(reusable - read, {" + ".join(fresh)}), 0) AS missed,
                 pause // {_SECOND} > greatest(coalesce(lived, lives, 0), lifetime) AS lapsed,
                 must_ask AND lives IS NULL AS unasked
-            FROM {self.steps(columns)} JOIN {linked} USING (id) WHERE judged"""
+            FROM {self.suspects(columns)} JOIN {self.traits} USING (shape) WHERE judged"""
         # Each unit holds the missed tokens that the units before it do not.
         shares = ", ".join(
             f"least({count}, greatest(missed - ({' + '.join(['0', *fresh[:n]])}), 0)) AS missed_{unit}"
@@ -258,7 +312,7 @@ class Study:
                     WHEN lapsed THEN 'expired' ELSE 'changed' END AS cause,
                 coalesce(nullif(said, 'cut'), if(moved, 'model', '')) AS change,
                 if(cause = 'off', {scan.count("input")} - missed_input, 0) AS unwritten,
-                if(cause = 'off' AND step = 2 AND read = 0, before, 0) AS opening
+                if(cause = 'off' AND is_second AND read = 0, before, 0) AS opening
             FROM ({facts})
             WHERE (cause = 'cut' OR read = 0 OR missed >= slack)
                 AND NOT (shrank AND moved AND said IS NULL)"""

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 import duckdb
 
-from attestation.models import Call, Holding, Upload
+from attestation.models import Call, Holding, Segment, Upload
 from attestation.models.totals import NO_CLOCK
 from attestation.queries.search import CallSearch
 from attestation.queries.snapshot import one_moment
 from attestation.storage import holdings, parquet
 from attestation.storage.columns import segments_of, tag_column
-from attestation.storage.parquet import literal
+from attestation.storage.parquet import listing, literal
 from attestation.storage.stored_calls import decode_call
 from attestation.storage.timeline import Place
 from attestation.storage.totals import Counted
@@ -42,6 +42,10 @@ _MOST_STEPS = 128
 def day_numbered(number: int) -> date:
     """In SQL, a day is the number of days since 1970."""
     return date.fromordinal(_FIRST_ORDINAL + number)
+
+
+def day_number(day: date) -> int:
+    return day.toordinal() - _FIRST_ORDINAL
 
 
 def start_of(period: str, day: str) -> str:
@@ -76,12 +80,13 @@ def _stepped(column: str, first: int, steps: Sequence[tuple[int, int]]) -> str:
 class Scan:
     """Use it inside `one_moment`, so that the segments, the shapes and the holdings agree."""
 
-    def __init__(self, search: CallSearch) -> None:
+    def __init__(self, search: CallSearch, segments: list[Segment] | None = None) -> None:
+        """It reads these segments, or else all those that have calls of the search's days."""
         self.search = search
         times = search.times
         during = segments_of(search.team).filter(last_at__gte=times.start, first_at__lt=times.stop)
         # Newest first, so that a search for the newest calls can pass over the older segments.
-        self.segments = list(during.order_by("-last_at"))
+        self.segments = list(during.order_by("-last_at")) if segments is None else segments
         self.counts = [name for name in COUNTS if any(name in each.counts for each in self.segments)]
         self.keys = {key for segment in self.segments for key in segment.tags}
         first = min((segment.first_at for segment in self.segments), default=0)
@@ -145,7 +150,7 @@ class Scan:
         starts = sorted({OF_DAY[period](first + timedelta(n)) for n in range((last - first).days + 1)})
         if len(starts) > _MOST_STEPS:
             return self.local_day(zone)
-        steps = [(day_start(day, zone), day.toordinal() - _FIRST_ORDINAL) for day in starts]
+        steps = [(day_start(day, zone), day_number(day)) for day in starts]
         return _stepped(_AT, steps[0][1], steps[1:])
 
     def price_day(self, utc_day: str | None = None) -> str:
@@ -218,12 +223,8 @@ def _held_by(search: CallSearch, **uploads: object) -> str:
     some = [pk for block in blocks.keys() - whole for pk in holdings.members(block, blocks[block])]
     return (
         f"id >= {min(blocks) * size} AND id < {(max(blocks) + 1) * size} AND "
-        f"(id // {size} IN ({_listing(whole)}) OR id IN ({_listing(some)}))"
+        f"(id // {size} IN {listing('BIGINT', whole)} OR id IN {listing('BIGINT', some)})"
     )
-
-
-def _listing(numbers: Iterable[int]) -> str:
-    return f"""SELECT unnest(from_json('{list(numbers)}', '["BIGINT"]'))"""
 
 
 def _offset(at: int, zone: tzinfo) -> int:

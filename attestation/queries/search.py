@@ -34,7 +34,13 @@ class CallSearch:
         self.zone = UTC if where.utc else team.zone
         self.first = min(max(where.first or _EARLIEST, _EARLIEST), _LATEST)
         self.last = min(max(where.last or _LATEST, _EARLIEST), _LATEST)
-        self.times = range(day_start(self.first, self.zone), day_start(self.last + timedelta(1), self.zone))
+        self._days = range(day_start(self.first, self.zone), day_start(self.last + timedelta(1), self.zone))
+        self.times = self._days  # A caller may narrow it.
+
+    @property
+    def is_every_call_of_its_days(self) -> bool:
+        where = self.where
+        return self.times == self._days and where == Filter(first=where.first, last=where.last, utc=where.utc)
 
     @cached_property
     def shapes(self) -> dict[int, Shape]:

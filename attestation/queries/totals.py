@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 from attestation.models import Call, DayTotal, LedgerState
 from attestation.queries.scan import Scan, scanned_counts
 from attestation.queries.search import CallSearch
-from attestation.queries.snapshot import one_moment
+from attestation.queries.snapshot import one_moment, unless_just_read
 from attestation.storage.columns import tag_keys_of
 from attestation.storage.parquet import literal
 from attestation.storage.rebuilding import totals_are_moving
@@ -38,8 +38,13 @@ def totals(
     other terms than the team's.
     """
     search = CallSearch(team, where, book)
+    question = (team.pk, team.zone, where, search.pricing, by_tag, by_month)
+    return list(unless_just_read(question, lambda: _totals(search, by_tag, by_month)))
+
+
+def _totals(search: CallSearch, by_tag: str | None, by_month: bool) -> list[Total]:
     # The copy knows no time zone, so it is right while the totals move to a new one.
-    if not (where.needs_calls or by_tag or totals_are_moving(team)):
+    if not (search.where.needs_calls or by_tag or totals_are_moving(search.team)):
         return search.priced(search.read(search.stored_totals(), by_month))
     scanned = scanned_counts(search, by_tag, by_month)
     kept = [total for tag, rows in scanned.items() for total in search.priced(rows, tag)]

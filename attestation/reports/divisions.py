@@ -5,14 +5,13 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import msgspec
-from duckdb import DuckDBPyConnection
 
 from attestation.months import Month
 from attestation.queries.groups import charges_by
-from attestation.queries.scan import Scan
+from attestation.queries.marks import tag_marks
 from attestation.queries.search import CallSearch
 from attestation.queries.totals import tag_keys
 from budgetui.base.teams.models import Team
@@ -92,22 +91,7 @@ def marks_of(team: Team, month: Month, rows: Sequence[Total]) -> dict[str, str]:
     month's tags. `rows` are its totals, which stand for the prices.
     """
     priced = sorted((row.day, row.provider, row.model, row.count, as_text(row.actual)) for row in rows)
-    sums = {NO_KEY: 0} | _sums_of_tags(team, month)
+    search = CallSearch(team, Filter(first=month.first, last=month.last))
+    sums = {NO_KEY: 0} | tag_marks(search, chargeback_keys(team))
     prices = hashlib.sha256(repr(priced).encode()).hexdigest()[:24]
     return {key: f"{prices}:{total}" for key, total in sums.items()}
-
-
-def _sums_of_tags(team: Team, month: Month) -> dict[str, int]:
-    """Each call's number is hashed with its value. Rows that cancel each other add nothing to the sum."""
-    scan, keys = Scan(CallSearch(team, Filter(first=month.first, last=month.last))), chargeback_keys(team)
-    if scan.empty or not keys:
-        return {}
-    sums = ", ".join(
-        f'sum("count" * (hash(hash(id, {tag})) >> 24)::BIGINT) FILTER ({tag} IS NOT NULL)'
-        for tag in map(scan.tag, keys)
-    )
-
-    def read(duck: DuckDBPyConnection, rows: str) -> tuple[Any, ...]:
-        return duck.execute(f"SELECT {sums} {rows}").fetchall()[0]
-
-    return {key: total for key, total in zip(keys, scan.run(read), strict=True) if total}

@@ -63,7 +63,7 @@ def _spikes(period: Period) -> Iterator[Event]:
 
 
 def _incidents(period: Period) -> Iterator[Event]:
-    routes = {row.route for row in period.rows}
+    routes = {row.route for row in period.joined}
     for incident in find_incidents(period.around):
         if incident.route in routes:
             calls = period.page.between(incident.first, incident.last).on(incident.route)
@@ -104,7 +104,7 @@ def _silences(period: Period) -> Iterator[Event]:
 
 
 def _snapshot_moves(period: Period) -> Iterator[Event]:
-    routes = {row.route for row in period.rows}
+    routes = {row.route for row in period.joined}
     for move in find_snapshot_moves(period.around):
         if move.route in routes:
             names = {"requested": move.route.requested, "served": move.route.served, "earlier": move.earlier}

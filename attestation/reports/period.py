@@ -18,7 +18,7 @@ from attestation.reports.analysis.spikes import Spike, find_spikes
 from attestation.reports.selection import Selection
 from budgetui.base.teams.models import Team
 from budgetui.ledger.costs import Total
-from budgetui.ledger.sums import Sums, sums_by
+from budgetui.ledger.sums import Sums, across_days, sums_by
 
 # Enough for the month before, the forecast's sample and the usual drift ahead of an incident.
 DAYS_BEFORE = 45
@@ -87,8 +87,13 @@ class Period:
         return self.exchange.totals(self.dollar_rows)
 
     @cached_property
+    def joined(self) -> list[Total]:
+        """Far fewer than `rows`, for whatever does not go by day."""
+        return across_days(self.rows)
+
+    @cached_property
     def sums(self) -> Sums:
-        return Sums.of(self.rows)
+        return Sums.of(self.joined)
 
     @cached_property
     def days(self) -> dict[date, Sums]:
@@ -97,12 +102,12 @@ class Period:
     @cached_property
     def models(self) -> dict[str, Sums]:
         """By the model that answered, most expensive first."""
-        models = sums_by(self.rows, attrgetter("shape.model_group")).items()
+        models = sums_by(self.joined, attrgetter("shape.model_group")).items()
         return dict(sorted(models, key=lambda item: (-item[1].actual, -item[1].calls, item[0])))
 
     @cached_property
     def gap(self) -> Gap:
-        return explain_gap(self.rows)
+        return explain_gap(self.joined)
 
     @cached_property
     def silences(self) -> list[Silence]:

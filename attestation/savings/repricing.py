@@ -12,6 +12,7 @@ from attestation.currency.exchange import Exchange
 from budgetui.catalog.rates import TIER_BOUNDS, Rates
 from budgetui.ledger.costs import ZERO, Line, Pricing, Total
 from budgetui.ledger.record import Usage
+from budgetui.ledger.sums import across_days
 from budgetui.ledger.tally import COUNTS, Bucket
 
 
@@ -96,7 +97,7 @@ class Difference:
 def _joined(rows: Iterable[Total]) -> list[Line]:
     """One line for each unit at each rate."""
     joined: dict[Line, Line] = {}
-    for line in (line for row in rows for line in row.actual_lines()):
+    for line in (line for row in across_days(rows) for line in row.actual_lines()):
         blank = line._replace(quantity=0, dollars=ZERO)
         known = joined.get(blank, blank)
         joined[blank] = line._replace(

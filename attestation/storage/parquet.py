@@ -1,6 +1,8 @@
 """DuckDB, and the Parquet files that it reads. The files only cache the segments' bytes, which are in SQL."""
 
+import json
 import os
+import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -27,6 +29,9 @@ _MOST_THREADS, _MB_A_THREAD = 8, 128
 _MB_ALONE = 1024
 # A file is written before its segment is committed, so a new one with no segment is kept for this long.
 _ABANDONED_AFTER = timedelta(minutes=5)
+# No query works for this long without writing to its folder of spilled rows.
+_SPILL_ABANDONED_AFTER = timedelta(hours=1)
+_EXTRACT, _MOST_EXTRACTS_A_SEGMENT = ".extract", 24
 
 _running_alone = threading.Lock()
 
@@ -45,36 +50,50 @@ def path_of(name: str) -> Path:
     return folder() / f"{name}.parquet"
 
 
-def _open(allowed: Path) -> duckdb.DuckDBPyConnection:
+def path_of_extract(name: str, digest: str) -> Path:
+    """For rows that were worked out from this segment, and are removed with it."""
+    return folder() / f"{name}.{digest}{_EXTRACT}"
+
+
+def _new_spill(allowed: Path) -> Path:
+    return allowed / f"spill-{uuid4().hex}"
+
+
+def _open(spill: Path) -> duckdb.DuckDBPyConnection:
     """It loads no extension, and reaches neither the network nor any file outside the folder."""
     database = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
-            "temp_directory": str(allowed / f"spill-{uuid4().hex}"),
+            "temp_directory": str(spill),
         }
     )
     database.execute("SET GLOBAL enable_external_file_cache = false")
-    database.execute("SET allowed_directories = ?", [[str(allowed)]])
+    database.execute("SET allowed_directories = ?", [[str(spill.parent)]])
     database.execute("SET enable_external_access = false")
     return database
 
 
 @lru_cache(maxsize=1)
-def _database(allowed: Path, _process: int) -> duckdb.DuckDBPyConnection:
-    database = _open(allowed)
+def _database(allowed: Path, _process: int) -> tuple[duckdb.DuckDBPyConnection, Path]:
+    database = _open(spill := _new_spill(allowed))
     [(cores,)] = database.execute("SELECT current_setting('threads')").fetchall()
     threads = min(cores, _MOST_THREADS)
     database.execute(f"SET threads = {threads}; SET memory_limit = '{max(threads, 2) * _MB_A_THREAD}MB'")
-    return database
+    return database, spill
 
 
 @contextmanager
 def duck() -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection for one thread."""
     folder().mkdir(mode=0o700, exist_ok=True)
-    with _database(folder(), os.getpid()).cursor() as connection:
+    database, spill = _database(folder(), os.getpid())
+    # DuckDB makes this folder only once, and that of an idle process is removed like that of a dead one.
+    with suppress(OSError):
+        spill.mkdir(exist_ok=True)
+        os.utime(spill)
+    with database.cursor() as connection:
         yield connection
 
 
@@ -82,7 +101,7 @@ def with_room(work: Callable[[duckdb.DuckDBPyConnection], T]) -> T:
     """A process's queries share memory. One that runs out waits its turn, and runs again with its own."""
     with suppress(duckdb.OutOfMemoryException), duck() as connection:
         return work(connection)
-    with _running_alone, _open(folder()) as own:
+    with _running_alone, _open(_new_spill(folder())) as own:
         own.execute(f"SET threads = 1; SET memory_limit = '{_MB_ALONE}MB'")
         try:
             return work(own)
@@ -92,6 +111,11 @@ def with_room(work: Callable[[duckdb.DuckDBPyConnection], T]) -> T:
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def listing(kind: str, values: Iterable[Any]) -> str:
+    """A subquery for IN. The values are one string, since DuckDB takes seconds to parse a long list."""
+    return f"""(SELECT unnest(from_json({literal(json.dumps(list(values)))}, '["{kind}"]')))"""
 
 
 def table_of(columns: Mapping[str, tuple[str, Sequence[Any]]]) -> tuple[str, list[str]]:
@@ -145,9 +169,30 @@ def fetched(segments: Iterable[Segment], *, again: bool = False) -> list[Path]:
     return paths
 
 
+def write_extract(duck: duckdb.DuckDBPyConnection, select: str, path: Path, most_rows: int) -> None:
+    """The file is left empty if there are more rows. A segment's oldest extract makes room for it."""
+    draft = path.with_name(f"draft-{uuid4().hex}")
+    options = "FORMAT parquet, COMPRESSION lz4, WRITE_BLOOM_FILTER false, USE_TMP_FILE false"
+    try:
+        [(rows,)] = duck.execute(f"COPY ({select}) TO {literal(str(draft))} ({options})").fetchall()
+        if rows > most_rows:
+            draft.write_bytes(b"")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    others = sorted(folder().glob(f"{_segment_of(path)}.*{_EXTRACT}"), key=_written_at, reverse=True)
+    discard_extracts(others[_MOST_EXTRACTS_A_SEGMENT:])
+
+
+def discard_extracts(paths: Iterable[Path]) -> None:
+    for path in paths:
+        path.unlink(missing_ok=True)
+
+
 def discard(names: Iterable[str]) -> None:
     for name in names:
         path_of(name).unlink(missing_ok=True)
+        discard_extracts(folder().glob(f"{name}.*{_EXTRACT}"))
 
 
 def discard_replaced(team: Team) -> None:
@@ -157,14 +202,28 @@ def discard_replaced(team: Team) -> None:
 
 def discard_abandoned() -> None:
     """Remove what another host's writes, a crash or a restore left behind. Every host does so for itself."""
-    old = []
-    for path in folder().glob("*"):
-        with suppress(FileNotFoundError):
-            if path.is_file() and path.stat().st_mtime < time() - _ABANDONED_AFTER.total_seconds():
-                old.append(path)
-    _discard_unused(old)
+    paths, now = list(folder().glob("*")), time()
+    old = now - _ABANDONED_AFTER.total_seconds()
+    _discard_unused(p for p in paths if p.suffix == _EXTRACT or (p.is_file() and _written_at(p) < old))
+    for spill in folder().glob("spill-*"):
+        if max(map(_written_at, [spill, *spill.glob("*")])) < now - _SPILL_ABANDONED_AFTER.total_seconds():
+            shutil.rmtree(spill, ignore_errors=True)
 
 
 def _discard_unused(paths: Iterable[Path]) -> None:
-    for path in set(paths) - set(map(path_of, Segment.objects.values_list("name", flat=True))):
-        path.unlink(missing_ok=True)
+    listed = list(paths)  # Before the names are read, or a new segment's file could pass for unused.
+    used = set(Segment.objects.values_list("name", flat=True))
+    for path in listed:
+        if _segment_of(path) not in used:
+            path.unlink(missing_ok=True)
+
+
+def _segment_of(path: Path) -> str:
+    return path.name.partition(".")[0]
+
+
+def _written_at(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except FileNotFoundError:
+        return time()

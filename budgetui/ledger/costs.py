@@ -120,14 +120,18 @@ class Total(Struct, gc=False):
     def _lines(self, model: str, tariff: Tariff | None) -> list[Line]:
         if tariff is None:
             return []
-        lines = []
-        quantities = _quantities(self.shape, (self.count, *astuple(self.usage)))
-        for (name, unit), quantity, each in zip(CHARGED.items(), quantities, tariff.each, strict=True):
-            if quantity and (each or name != "requests"):
-                rate = None if name in tariff.unpriced else dollars(each * unit.per)
-                amount, source, label = dollars(each * quantity), tariff.rates.source, str(unit.label())
-                lines.append(Line(self.part, model, name, label, quantity, rate, unit.per, amount, source))
+        lines, source = [], tariff.rates.source
+        for name, quantity, each in self.charged(tariff):
+            unit, amount = CHARGED[name], dollars(each * quantity)
+            rate, label = None if name in tariff.unpriced else dollars(each * unit.per), str(unit.label())
+            lines.append(Line(self.part, model, name, label, quantity, rate, unit.per, amount, source))
         return lines
+
+    def charged(self, tariff: Tariff) -> list[tuple[str, int, int]]:
+        """Each unit that was used, how many of it, and the price of one."""
+        quantities = _quantities(self.shape, (self.count, *astuple(self.usage)))
+        every = zip(CHARGED, quantities, tariff.each, strict=True)
+        return [(name, count, each) for name, count, each in every if count and (each or name != "requests")]
 
 
 def _quantities(shape: Shape, counts: Sequence[int]) -> Sequence[int]:

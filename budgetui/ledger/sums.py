@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any, TypeVar
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from budgetui.catalog.names import Kind
 from budgetui.catalog.units import CHARGED, Usage
@@ -21,6 +22,7 @@ R = TypeVar("R")
 
 # Looking a member up on its enum costs as much as the rest of adding a row.
 _UNVERIFIED, _SUBSTITUTED = Kind.UNVERIFIED, Kind.SUBSTITUTED
+_ADDED = ("count", "estimated_tokens", "charge", "estimated", "actual")
 
 
 @dataclass(slots=True)
@@ -105,6 +107,19 @@ def sums_by(totals: Iterable[Total], key: Callable[[Total], K]) -> dict[K, Sums]
     for total in totals:
         groups[key(total)].add(total)
     return dict(groups)
+
+
+def across_days(totals: Iterable[Total]) -> list[Total]:
+    """Rows that differ only in their day, added up under the first one's."""
+
+    def terms(row: Total) -> Hashable:
+        return row.shape, row.rate_class, row.tag, id(row.actual_tariff), id(row.estimated_tariff), row.priced
+
+    def joined(rows: list[Total]) -> Total:
+        sums = {name: sum(map(attrgetter(name), rows)) for name in _ADDED}
+        return replace(rows[0], usage=usage_of(rows), **sums)
+
+    return [joined(rows) if rows[1:] else rows[0] for rows in rows_by(totals, terms).values()]
 
 
 def usage_of(totals: Iterable[Total]) -> Usage:

@@ -1,5 +1,6 @@
 """Figures by tag come from the columnar copy. The ledger in memory, which prices in Python, checks them."""
 
+import os
 import random
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -10,6 +11,7 @@ import pytest
 from attestation.models import Segment
 from attestation.queries.calls import all_calls
 from attestation.queries.groups import groups, spooled_groups
+from attestation.queries.snapshot import one_moment
 from attestation.queries.totals import day_span, tag_keys, tag_values, totals
 from attestation.queries.unpriced import unpriced_models
 from attestation.storage import columns, parquet, rebuilding, uploads
@@ -77,10 +79,10 @@ def test_each_group_leads_to_its_calls(team, ledger, by):
         assert Sums.of(part for call in calls for part in call.parts) == group.sums
 
 
-@pytest.mark.parametrize("absent", [0, 300])
+@pytest.mark.parametrize("absent", [0, 50_000])
 def test_values_that_are_not_asked_for_are_folded_together(team, ledger, absent):
     apart = {group.values: group.sums.actual for group in groups(team, EVERYTHING, ["tag:customer"]).groups}
-    among = {"tag:customer": ["c1", "", *map(str, range(absent))]}
+    among = {"tag:customer": ["c1", "", "\0'\\", *map(str, range(absent))]}
     folded = groups(team, EVERYTHING, ["tag:customer"], among=among)
     kept = {values: apart.pop(values) for values in [("c1",), ("",)]}
     assert {group.values: group.sums.actual for group in folded.groups} == kept | {
@@ -205,3 +207,28 @@ def test_a_query_that_runs_out_of_memory_runs_again_alone_or_says_so(team, api, 
     api.raise_request_exception = False
     refused = api.get("/api/v1/report?by=app")
     assert (refused.status_code, "too little memory" in refused.json()["detail"]) == (503, True)
+
+
+def test_what_a_dead_process_spilled_is_removed_and_an_idle_one_can_still_spill(db, new_duckdb):
+    with parquet.duck() as duck:
+        duck.execute("SET threads = 1; SET memory_limit = '20MB'")
+    for name in ("spill-dead", "spill-busy"):
+        (parquet.folder() / name).mkdir()
+        (parquet.folder() / name / "duckdb_temp_storage-0.tmp").touch()
+    for path in [*parquet.folder().glob("spill-*"), *parquet.folder().glob("spill-dead/*")]:
+        os.utime(path, (0, 0))
+    parquet.discard_abandoned()
+    assert [path.name for path in parquet.folder().glob("spill-*")] == ["spill-busy"]
+    with parquet.duck() as duck:
+        duck.execute("CREATE TEMPORARY TABLE large AS SELECT hash(range) FROM range(4000000)")
+        assert duck.execute("FROM duckdb_temporary_files()").fetchall()
+
+
+def test_a_moment_reads_the_same_totals_once(transactional_db, team):
+    ingest(team, [line()])
+    with one_moment():
+        first = totals(team)
+        assert totals(team)[0] is first[0]
+        assert totals(team, Filter(model="other")) == []
+    ingest(team, [line()])
+    assert Sums.of(totals(team)).calls == 2

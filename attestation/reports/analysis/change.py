@@ -6,20 +6,17 @@ its later one, so the first level is the earlier cost, the last is the later cos
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
 from fractions import Fraction
 
-from msgspec.structs import replace
-
 from budgetui.catalog.names import model_key
 from budgetui.catalog.units import UNITS
 from budgetui.ledger.costs import ZERO, Total
-from budgetui.ledger.money import attodollars, dollars
-from budgetui.ledger.record import Usage
-from budgetui.ledger.tally import summed
+from budgetui.ledger.money import dollars
+from budgetui.ledger.sums import across_days
 
 
 class ChangeCause(StrEnum):
@@ -75,24 +72,13 @@ class _Node:
         return self.children[key]
 
 
-def _across_days(rows: Iterable[Total]) -> Iterator[Total]:
-    """The priced rows, with the counts of those that differ only in their day added up."""
-    alike: defaultdict[Hashable, list[Total]] = defaultdict(list)
-    for row in rows:
-        if row.priced:
-            alike[row.shape, row.rate_class, id(row.actual_tariff)].append(row)
-    for days in alike.values():
-        usage = Usage(*summed(row.usage for row in days))
-        yield replace(days[0], count=sum(row.count for row in days), usage=usage)
-
-
 class _Spend:
     """One period's priced calls: a tree of token spend for each model, and the charges beside it."""
 
     def __init__(self, rows: Iterable[Total]) -> None:
         self.models: defaultdict[str, _Node] = defaultdict(_Node)
         self.other: defaultdict[tuple[ChangeCause, str], int] = defaultdict(int)
-        for row in _across_days(rows):
+        for row in across_days(row for row in rows if row.priced):
             self._add(row)
         self.calls = sum(model.quantity for model in self.models.values())
 
@@ -101,18 +87,17 @@ class _Spend:
         model = self.models[name]
         model.quantity += row.calls
         rate_class = (row.route, row.shape.provider, row.rate_class)
-        for line in row.actual_lines():
-            attos = attodollars(line.dollars)
-            if row.part != "call" or line.unit not in TOKEN_GROUPS:
-                self.other[ChangeCause.ATTEMPTS if row.part == "declined" else ChangeCause.EXTRAS, name] += (
-                    attos
-                )
+        for unit, quantity, each in row.charged(row.actual_tariff) if row.actual_tariff else ():
+            attos = quantity * each
+            if row.part != "call" or unit not in TOKEN_GROUPS:
+                cause = ChangeCause.ATTEMPTS if row.part == "declined" else ChangeCause.EXTRAS
+                self.other[cause, name] += attos
                 continue
             node = model
             node.attos += attos
-            for key in (TOKEN_GROUPS[line.unit], line.unit, rate_class):
+            for key in (TOKEN_GROUPS[unit], unit, rate_class):
                 node = node.child(key)
-                node.quantity += line.quantity
+                node.quantity += quantity
                 node.attos += attos
 
 

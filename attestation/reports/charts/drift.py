@@ -22,9 +22,12 @@ SHARE_AXIS = {"tickformat": ".1~%", "rangemode": "tozero", "nticks": 6}
 def drift_chart(period: Period, rule: GateRule, events: Sequence[Event]) -> Chart:
     tripping: Counter[date] = Counter()
     expected: Counter[date] = Counter()
+    trips = {row.route for row in period.joined if row.route.trips_gate(rule.strict)}
     for row in period.rows:
-        tripping[row.day] += row.calls * row.route.trips_gate(rule.strict)
-        expected[row.day] += row.calls * row.route.expected
+        if row.route in trips:
+            tripping[row.day] += row.calls
+        elif row.route.expected:
+            expected[row.day] += row.calls
     links = {day: _calls_url(period, day, rule) for day in period.days}
     name = gettext("Any difference in spelling") if rule.strict else gettext("Drift")
     traces = [_line(period, name, tripping, links, "var(--actual)")]

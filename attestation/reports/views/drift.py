@@ -87,7 +87,7 @@ def _gate_context(page: Selection, verdict: Gate) -> dict[str, Any]:
 def _period_context(page: Selection, span: tuple[date, date], rule: GateRule) -> dict[str, Any]:
     days = days_chosen(page, span, DEFAULT_DAYS)
     period = Period.read(page, *days)
-    events, routes = events_of(period), by_route(period.selection, period.rows)
+    events, routes = events_of(period), by_route(period.selection, period.joined)
     lengths = {gettext("30 days"): 30, gettext("90 days"): DEFAULT_DAYS, gettext("12 months"): 365}
     ranges = {name: last_days(length, span[1]) for name, length in lengths.items()}
     by_kind = {kind.value: [each for each in routes if each.route.kind is kind] for kind in Kind}

@@ -128,7 +128,7 @@ def render_month(request: HttpRequest, team: Team, month: Month, note_form: Mont
         context |= _change(context["comparison"], request.GET.get("change")) | {
             "cumulative_chart": cumulative_chart(period, context["events"]),
             "gap_chart": gap_waterfall(period) if period.gap.steps else None,
-            **route_list(period.page, by_route(period.selection, period.rows)),
+            **route_list(period.page, by_route(period.selection, period.joined)),
         }
     if not period.page.is_narrowed:
         context |= _sign_off(period) | {"note_form": note_form}

@@ -1,6 +1,5 @@
 """The conversations that take part in a rollout, from their calls and their outcomes."""
 
-import json
 from collections.abc import Collection, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ from attestation.queries.groups import GroupQuery
 from attestation.queries.scan import Scan
 from attestation.queries.search import CallSearch
 from attestation.queries.snapshot import one_moment
-from attestation.storage.parquet import literal
+from attestation.storage.parquet import listing, literal
 from budgetui.client.rollouts import Assignment
 from budgetui.ledger.filters import Filter
 from budgetui.ledger.grouping import ACTUAL, CALLS, Figure, tag_dimension
@@ -68,8 +67,7 @@ def participants(rollout: Rollout) -> list[Participant]:
     search = CallSearch(rollout.team, Filter())
     # A caller's clock may be behind the server's.
     search.times = range(min(micros(rollout.started_at), min(placed.values()).at), search.times.stop)
-    # As one string, since DuckDB takes seconds to parse a long list.
-    wanted = f"""(SELECT unnest(from_json({literal(json.dumps(list(placed)))}, '["VARCHAR"]')))"""
+    wanted = listing("VARCHAR", placed)
     query = GroupQuery(search, [tag_dimension(CONVERSATION)], {}, only=_FIGURES)
     figures, priced = query.selected(lambda _: f"FROM priced WHERE value0 IN {wanted}")
     scan = Scan(search)
