@@ -27,6 +27,8 @@ from budgetui.readers.pieces import AnyPiece, LogPiece, decoded, encoded
 MOST_BYTES = 128 * 1024**2
 MOST_FILES = 32
 MOST_DAYS = 30
+# Reading a file takes about a hundred times as long as saving what it gave.
+LEAST_NEW_SHARE = 0.01
 # Two writes in one tick of the file system's clock leave one stamp, so a file must be older than a tick.
 TICK_SECONDS, COARSE_TICK_SECONDS = 0.05, 2.0
 
@@ -54,6 +56,7 @@ class LogCache:
         self._known: dict[bytes, _Entry] = {}
         self._kept: dict[bytes, _Entry] = {}
         self._room = MOST_BYTES
+        self._new_bytes = 0
         # On Windows, st_ctime is when a file was made, and so cannot show a change.
         if os.name == "posix" and os.environ.get(_SETTING) != "off":
             with suppress(OSError, RuntimeError, msgspec.DecodeError):
@@ -103,6 +106,7 @@ class LogCache:
         if (size := len(entry.stamp) + len(name) + sum(map(len, entry.pieces))) <= self._room:
             self._kept[name] = entry
             self._room -= size
+            self._new_bytes += 0 if entry is self._known.get(name) else size
 
     def _checksum(self, body: bytes | memoryview) -> bytes:
         return self._header + xxh3_128_digest(body)
@@ -111,9 +115,13 @@ class LogCache:
         data, size = memoryview(path.read_bytes()), len(self._checksum(b""))
         return _decode(data[size:]) if data[:size] == self._checksum(data[size:]) else {}
 
+    def _is_worth_saving(self) -> bool:
+        has_gone = not self._known.keys() <= self._kept.keys()
+        return has_gone or self._new_bytes > LEAST_NEW_SHARE * (MOST_BYTES - self._room)
+
     def save(self) -> None:
         """Keep what this report used, and so forget the files that have changed or gone."""
-        if self._path is None or self._kept == self._known:
+        if self._path is None or not self._is_worth_saving():
             return
         draft = self._path.with_suffix(f".{os.urandom(8).hex()}")
         body = msgspec.msgpack.encode(self._kept)

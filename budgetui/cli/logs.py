@@ -19,7 +19,7 @@ from budgetui.cli.log_files import names_in
 from budgetui.cli.price_lists import given_list
 from budgetui.ledger.memory import Ledger
 from budgetui.ledger.times import FIRST_DAY, LAST_DAY
-from budgetui.readers import Findings, Problem, read_log
+from budgetui.readers import Findings, Problem
 from budgetui.readers.findings import counted
 from budgetui.readers.owners import may_be_tag
 from budgetui.readers.pieces import LogPiece, pieces_of
@@ -154,6 +154,8 @@ class Logs:
         with closing(cache.read([file for _, files in named for file in files])) as read:
             for path, files in named:
                 if path == STANDARD_INPUT:
+                    from budgetui.readers import read_log
+
                     logs._add("standard input", pieces_of(read_log(sys.stdin.buffer, attributes=attributes)))
                 elif files == [path]:
                     logs._add(path, next(read))

@@ -17,7 +17,6 @@ from budgetui.readers import parallel
 from budgetui.readers.clean_lines import count_lines, read_clean_lines
 from budgetui.readers.findings import Findings
 from budgetui.readers.pieces import AnyPiece, LogPiece, outline, pieces_of
-from budgetui.readers.stream import read_log
 
 PART_BYTES = 4 * 1024**2
 CHUNK_BYTES = 1024**2
@@ -64,6 +63,8 @@ def read_log_file(log: LogFile, attributes: Collection[str], divide: bool) -> It
                 if end >= size or end <= start + PART_BYTES:
                     break
         if end < size or not findings.records:
+            from budgetui.readers.stream import read_log
+
             line = _go_to(file, end) if starts else 1
             rest = read_log(file, attributes=attributes, before=findings, first_line=line)
             yield from pieces_of(rest, findings)

@@ -6,7 +6,7 @@ A piece depends only on the file, the chosen attributes and the limits. Days and
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
@@ -17,7 +17,9 @@ from budgetui.phrases import restored
 from budgetui.readers.clean_lines import CleanLines
 from budgetui.readers.findings import Findings
 from budgetui.readers.problems import EmptyLog, Problem, UnreadableLog
-from budgetui.readers.stream import Batch
+
+if TYPE_CHECKING:
+    from budgetui.readers.stream import Batch
 
 
 class LogPiece(msgspec.Struct, array_like=True):
@@ -80,7 +82,7 @@ def outline(piece: AnyPiece) -> LogPiece:
     return piece if isinstance(piece, LogPiece) else _decode(piece)[0]
 
 
-def pieces_of(batches: Iterable[Batch], before: Findings | None = None) -> Iterator[LogPiece]:
+def pieces_of(batches: Iterable["Batch"], before: Findings | None = None) -> Iterator[LogPiece]:
     """`before` is for a file whose start was read in another way."""
     findings = before or Findings()
     try:

@@ -130,6 +130,21 @@ def test_only_the_end_of_a_grown_file_is_decoded_again(tmp_path, cache, monkeypa
     assert sum(sizes) < 2 * files.PART_BYTES
 
 
+def test_a_small_change_is_read_again_instead_of_saved(logs, cache, monkeypatch):
+    monkeypatch.setattr(log_cache, "LEAST_NEW_SHARE", 0.5)
+    first = report(logs)
+    (file,) = cache.iterdir()
+    saved = file.read_bytes()
+    rewrite(logs / "a.jsonl")
+    settle()
+    assert first != report(logs) == report(logs) == in_full(logs)
+    assert file.read_bytes() == saved
+    (logs / "a.jsonl").unlink()
+    report(logs)
+    assert b"acme-1" in saved
+    assert b"acme-1" not in file.read_bytes()
+
+
 def test_options_apply_to_what_was_cached(logs, tmp_path, opened):
     (prices := tmp_path / "prices.csv").write_text(PRICES)
     first = report(logs, "--date", "2026-01-05")
