@@ -5,7 +5,7 @@ import re
 import pytest
 
 from budgetui.context.profile import BUILT_IN, FIELDS
-from budgetui.prompts.profiles import effects, library
+from budgetui.prompts.profiles import agent_run, effects, library
 from budgetui.prompts.profiles.conditions import Conditions
 from budgetui.prompts.profiles.trial import Scene
 from tests.profiles.conftest import saved
@@ -74,12 +74,23 @@ def test_a_control_is_dimmed_only_if_moving_it_changes_no_step(as_viewer, team, 
     assert changing and len(dimmed) > 3 and not changing & dimmed.keys()
 
 
+def test_a_limit_that_counts_only_after_reading_again_is_not_dimmed(team):
+    scene, dimmed = Scene(saved(team, agent_run.generated(45)), Conditions(team)), []
+    for turns in (2, 4, 6, 8, 10, 14):
+        settings = MEDIUM.changed(history_tokens=15_000, history_turns=turns, history_method="truncate")
+        now, *others = (scene.replay(settings.changed(history_turns=n)) for n in (turns, turns // 2, None))
+        dimmed.append(bool(effects.Effects(scene, settings).of_field("history_turns")))
+        assert dimmed[-1] == (others == [now, now]), turns
+    assert any(dimmed) and not all(dimmed)
+
+
 def test_each_dimmed_control_has_one_plain_reason(as_viewer, medium):
     reasons = Editor(as_viewer, medium).effects()
     assert reasons["slots-0-max_ratio"] == "Instructions are never cut."
     assert reasons["slots-2-max_ratio"] == reasons["top_k"] == "This sample has nothing in retrieval."
     assert reasons["slots-4-max_ratio"] == reasons["compress_at"] == "“History size” is the tighter limit."
     assert reasons["fill_cap"] == "The prompt stays well under the budget of 550,000 tokens."
+    assert reasons["output_reserve"] == "The token budget already leaves more than this free."
     assert reasons["budget_floor"] == "It counts only when money runs low."
 
 

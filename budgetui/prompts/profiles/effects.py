@@ -16,6 +16,7 @@ from django.utils.translation import gettext
 from budgetui.context.allocator import explain
 from budgetui.context.errors import AllocationError
 from budgetui.context.explanation import Explanation, SlotUse
+from budgetui.context.plan import cuts_of
 from budgetui.context.profile import FIELDS, Profile
 from budgetui.context.request import Request
 from budgetui.figures import number
@@ -36,12 +37,8 @@ class Effects:
         self._last = last = scene.request(settings)
         self._now = explain(last)
         self._slots = {slot.name: slot for slot in self._now.slots if slot.offered}
-        # A chat only grows between cuts, so the request before each tells all. Items differ by question.
-        ends = [call.messages for call in scene.player.conversation.calls]
-        steps = [bisect_left(ends, cut.messages) for cut in self._now.cuts]
-        steps = list(range(scene.steps)) if last.items or settings.history_search else steps
-        earlier = [scene.request(settings, step) for step in steps[:: -1 - len(steps) // MOST_STEPS] if step]
-        self._sent = [(request, _digest(request)) for request in (last, *earlier)]
+        replayed = scene.player.replayed_request(scene.steps, settings, last.remaining_budget)
+        self._sent = [(request, _digest(request)) for request in (last, *_telling_requests(replayed))]
 
     def of_field(self, name: str) -> str:
         # The cross-encoder needs a model that the server may lack, so other rankings cannot all be tried.
@@ -85,7 +82,21 @@ class Effects:
             return gettext("No slot needs more than its own share.")
         if name == "fill_cap" and now.profile.max_tokens == now.allocation.budget:
             return _tighter("max_tokens")
+        if name == "output_reserve" and now.window - now.allocation.budget > now.profile.output_reserve:
+            return gettext("The token budget already leaves more than this free.")
         return _well_under(now) if group == "budget" else None
+
+
+def _telling_requests(last: Request) -> list[Request]:
+    """A chat only grows between cuts, so the request before each tells all. Items differ by question."""
+    replies = [message.role == "assistant" for message in last.messages]
+    ends = [n for n in range(1, len(replies)) if replies[n] and not replies[n - 1]]
+    if not (last.items or last.profile.history_search):
+        ends = [ends[n - 1] for cut in cuts_of(last) if (n := bisect_left(ends, cut.messages))]
+    return [
+        last,
+        *(replace(last, messages=last.messages[:end]) for end in ends[:: -1 - len(ends) // MOST_STEPS]),
+    ]
 
 
 def _digest(request: Request) -> int | None:
