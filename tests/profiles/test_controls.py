@@ -74,7 +74,7 @@ def test_a_control_is_dimmed_only_if_moving_it_changes_no_step(as_viewer, team, 
     assert changing and len(dimmed) > 3 and not changing & dimmed.keys()
 
 
-def test_a_limit_that_counts_only_after_reading_again_is_not_dimmed(team):
+def test_a_limit_is_dimmed_just_when_half_of_it_and_none_replay_the_same(team):
     scene, dimmed = Scene(saved(team, agent_run.generated(45)), Conditions(team)), []
     for turns in (2, 4, 6, 8, 10, 14):
         settings = MEDIUM.changed(history_tokens=15_000, history_turns=turns, history_method="truncate")

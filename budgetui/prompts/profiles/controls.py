@@ -1,6 +1,6 @@
 """The editor's controls: which come first, and what stands beside each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -105,10 +105,7 @@ class Controls(TypedProfile):
 
     def _share(self, form: forms.Form) -> Control:
         name, share = (form["name"].value() or "").strip(), form["max_ratio"]
-        default, saved = (
-            next((slot for slot in values["slots"] if slot["name"] == name), {})
-            for values in (self._defaults, self.form.initial)
-        )
+        default, saved = _slot(self._defaults, name), _slot(self.form.initial, name)
         changed = any(_differs(form[key], [default, saved]) for key in ("priority", "compressible", "DELETE"))
         # When the shares pass 100%, the error is shown beside those that were raised.
         raised = (_number(share) or 0) > float(saved.get("max_ratio", 0))
@@ -119,7 +116,11 @@ class Controls(TypedProfile):
         return advise(topic, _number(field), self._defaults["sensitivity"]) if topic in GUIDES else None
 
 
-def _differs(field: forms.BoundField, others: Sequence[dict[str, Any]]) -> bool:
+def _slot(values: Mapping[str, Any], name: str) -> dict[str, Any]:
+    return next((slot for slot in values["slots"] if slot["name"] == name), {})
+
+
+def _differs(field: forms.BoundField, others: Sequence[Mapping[str, Any]]) -> bool:
     read = field.field.to_python
     try:
         return any(read(field.value()) != read(values.get(field.name)) for values in others)
