@@ -15,8 +15,8 @@ from budgetui.catalog.windows import COMMON_MODELS
 from budgetui.figures import money
 from budgetui.phrases import sentence
 from budgetui.prompts.probes.calls import PAGE_SECONDS, THINKING_TOKENS, call
+from budgetui.prompts.probes.connection_form import ConnectionForm
 from budgetui.prompts.probes.endpoint import CallFailed
-from budgetui.prompts.probes.forms import ConnectionForm
 from budgetui.prompts.probes.models import Connection
 from budgetui.prompts.profiles.models import TeamProfile
 
