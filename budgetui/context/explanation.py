@@ -119,9 +119,9 @@ class Explanation:
 
     @property
     def advice(self) -> Verdict:
-        return verdict_on(
-            {slot.name: slot.offered for slot in self.slots}, self.window, self.profile.sensitivity
-        )
+        offered = {slot.name: slot.offered for slot in self.slots}
+        cut_pays = any(cut.limit == "history_tokens" for cut in self.cuts)
+        return verdict_on(offered, self.window, self.profile.sensitivity, cut_pays=cut_pays)
 
     @property
     def keywords_kept(self) -> list[str]:

@@ -13,6 +13,11 @@ PAST_HALF = sentence(
     "This request takes %(share)s of the window. Past half, allocation is worth it: cost climbs and recall "
     "tends to fall.",
 )
+CUT_PAYS = sentence(
+    "verdict.cut_pays",
+    "This request takes %(share)s of the window. It fits, but its history is long enough for a cut to pay, "
+    "so allocation is worth it.",
+)
 ANY_SAVING = sentence(
     "verdict.any_saving",
     "This request takes %(share)s of the window. It fits, but at high cost sensitivity any saving counts.",
@@ -42,12 +47,16 @@ class Verdict:
     reason: Phrase
 
 
-def verdict_on(offered: Mapping[str, int], window: int, sensitivity: Sensitivity) -> Verdict:
-    """`offered` is tokens by slot."""
+def verdict_on(
+    offered: Mapping[str, int], window: int, sensitivity: Sensitivity, *, cut_pays: bool = False
+) -> Verdict:
+    """`offered` is tokens by slot. `cut_pays` says that history was cut to save money, and not for room."""
     total = sum(offered.values())
     share = f"{total / window:.0%}" if total * 100 >= window else TINY_SHARE()
     if total * 2 > window:
         return Verdict(True, PAST_HALF(share=share))
+    if cut_pays:
+        return Verdict(True, CUT_PAYS(share=share))
     if sensitivity == "high":
         return Verdict(None, ANY_SAVING(share=share))
     simple = not any(tokens for slot, tokens in offered.items() if slot not in ("system", "user"))

@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from budgetui import allocate
+from budgetui.context.allocator import explain
 from budgetui.context.messages.form import WORKING_SET_HEADING
 from budgetui.context.messages.reading import read
+from budgetui.context.request import parse_request
 from tests.context.making import assistant, filler, item, small_talk, user
 
 SONNET, FABLE = "claude-sonnet-4-6", "claude-fable-5-1"
@@ -51,6 +53,12 @@ def test_each_sensitivity_cuts_an_agents_run_seldom_and_the_higher_ones_sooner()
     low, medium, high = (cuts(chat, profile=name) for name in ("low", "medium", "high"))
     assert high[0] < medium[0] < low[0]
     assert len(low) <= len(medium) <= len(high) < 9
+
+
+@pytest.mark.parametrize(("profile", "worth_it"), [({}, True), ({"history_tokens": None}, False)])
+def test_a_cut_that_pays_is_worth_it_in_a_small_part_of_a_large_window(profile, worth_it):
+    request = {"model": SONNET, "messages": [user(TASK), *reading(60)], "window": 10**6, "profile": profile}
+    assert explain(parse_request(request)).advice.worth_it is worth_it
 
 
 def test_a_cut_waits_longer_where_the_cache_is_cheaper_to_read():
