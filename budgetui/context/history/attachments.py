@@ -23,11 +23,7 @@ _Use = tuple[float, ...]
 def without_oldest_attachments(bounds: Bounds, kept: Kept, step: WalkStep) -> Kept | None:
     """None while the request is within the limits. The input's go last, and the newest never."""
     turns, limits = bounds.turns, bounds.rules.request_limits
-    held = [
-        its
-        for its in turns.attachments
-        if its.turn <= step.turn and kept.size(its.turn, turns) and its.place not in kept.without_attachments
-    ]
+    held = [its for its in kept.attached_through(step.turn, turns) if kept.size(its.turn, turns)]
     held.sort(key=lambda its: its.turn in step.inputs)
     text = (
         step.load.instructions + step.history + step.asked + bounds.beside - sum(its.tokens for its in held)
@@ -70,15 +66,18 @@ def _use(attached: Attached) -> _Use:
 def _without(bounds: Bounds, kept: Kept, step: WalkStep, going: list[Attached]) -> Kept:
     turns, before = bounds.turns, kept.through(step.turn, bounds.turns)
     gone = kept.without_attachments | {its.place for its in going}
-    tokens = dict(before)
-    for n in {its.turn for its in going}:
+    tokens, changed = dict(before), {its.turn for its in going}
+    for n in changed:
         messages = turns.messages(n, n not in kept.without_thinking, gone).values()
         whole = sum(message.tokens(turns.tokenizer) for message in messages)
         tokens[n] = min(whole, before[n]) if n in kept.shortened else whole
     added = sum(bounds.weight(n, size) for n, size in tokens.items() if n >= kept.since)
     after = replace(
-        kept, since=step.turn + 1, tokens=tokens, without_attachments=gone, weight=kept.weight + added
+        kept,
+        since=step.turn + 1,
+        tokens=tokens,
+        without_attachments=gone,
+        attachments=[its for its in kept.attached_through(step.turn, turns) if its.place not in gone],
+        weight=kept.weight + added,
     )
-    return without_stale_thinking(
-        bounds, kept, before | dict.fromkeys((its.turn for its in going), -1), after
-    )
+    return without_stale_thinking(bounds, kept, after, changed)

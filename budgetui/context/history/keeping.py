@@ -134,8 +134,15 @@ def _after(
         weight=weight + bounds.weight_of(sizes),
         dropped=dropped,
         dropped_said=said,
+        attachments=[
+            its
+            for n in sorted(sizes)
+            for its in turns.attached_between(n, n)
+            if its.place not in kept.without_attachments
+        ],
     )
-    return without_stale_thinking(bounds, kept, before, after)
+    changed = [n for n in {*before, *sizes} if before.get(n) != sizes.get(n)]
+    return without_stale_thinking(bounds, kept, after, changed)
 
 
 def _allowed(bounds: Bounds, notes: _Notes) -> _Notes:
@@ -151,10 +158,12 @@ def _allowed(bounds: Bounds, notes: _Notes) -> _Notes:
 
 def _documents(bounds: Bounds, before: Sizes) -> list[int]:
     """The newest long text that a person gave, and a turn of any kind that is most of the chat so far."""
-    turns, long = bounds.turns, (bounds.rules.size or 0) * DOCUMENT_OF_SIZE
-    large = [n for n, tokens in before.items() if tokens > long and turns.kinds[n] != "note"]
+    turns, size = bounds.turns, bounds.rules.size or 0
+    large = [
+        n for n, tokens in before.items() if tokens > size * DOCUMENT_OF_SIZE and turns.kinds[n] != "note"
+    ]
     given = [n for n in large if turns.kinds[n] == "user" and n not in turns.outputs]
-    return [*given[-1:], *(n for n in large if before[n] > max(4 * long, turns.before[max(before) + 1] / 2))]
+    return [*given[-1:], *(n for n in large if before[n] > max(size, turns.before[max(before) + 1] / 2))]
 
 
 def _recent_whole(bounds: Bounds, newest_first: Sizes, size: int) -> set[int]:
@@ -261,15 +270,13 @@ class _Fitter:
         return min(size, max(target, shortener.least_with_results_cleared()))
 
 
-def without_stale_thinking(bounds: Bounds, kept: Kept, before: Sizes, after: Kept) -> Kept:
+def without_stale_thinking(bounds: Bounds, kept: Kept, after: Kept, changed: Iterable[int]) -> Kept:
     """Some models refuse thinking that follows a change. What is ahead of the first change is still valid."""
     if not bounds.rules.binds_thinking:
         return after
     turns = bounds.turns
-    changed = [n for n in {*before, *after.tokens} if before.get(n) != after.tokens.get(n)]
-    if after.working_set or (after.dropped, after.summary) != (kept.dropped, kept.summary):
-        changed.append(0)
-    first = min(changed, default=len(turns))
+    notes_changed = after.working_set or (after.dropped, after.summary) != (kept.dropped, kept.summary)
+    first = 0 if notes_changed else min(changed, default=len(turns))
     stale = {n for n in after.tokens if n >= first and n not in after.without_thinking and turns.thinks(n)}
     thought = {n: turns.tokens[n] - turns.shortener(n, thinking=False).whole for n in stale}
     tokens = {n: size and size - thought.get(n, 0) for n, size in after.tokens.items()}

@@ -1,13 +1,13 @@
 """What cutting works on: a chat's fixed bounds, one of its requests, and what the last cut left."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, count
 from typing import NamedTuple
 
 from budgetui.context.history.rules import Rules
-from budgetui.context.history.turns import Turns
+from budgetui.context.history.turns import Attached, Turns
 from budgetui.context.shares import Division, Load
 from budgetui.context.shortening import Place
 
@@ -26,6 +26,8 @@ class Kept:
     shortened: frozenset[int] = frozenset()
     without_thinking: frozenset[int] = frozenset()
     without_attachments: frozenset[Place] = frozenset()
+    attachments: Sequence[Attached] = ()
+    """Those of the earlier turns that were not left out."""
     summary: int = 0
     """The most that the summary may take."""
     working_set: int = 0
@@ -51,6 +53,9 @@ class Kept:
     def through(self, newest: int, turns: Turns) -> dict[int, int]:
         """The tokens of each turn in the request that ends with this one."""
         return {**self.tokens, **dict(enumerate(turns.tokens[self.since : newest + 1], self.since))}
+
+    def attached_through(self, newest: int, turns: Turns) -> list[Attached]:
+        return [*self.attachments, *turns.attached_between(self.since, newest)]
 
     def total_through(self, newest: int, turns: Turns) -> int:
         return self.total + turns.before[newest + 1] - turns.before[self.since]

@@ -1,10 +1,10 @@
 """A chat's turns, with what cutting needs to know of each. A turn is named by its number."""
 
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import accumulate
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Literal, NamedTuple
 
 from budgetui.catalog.tokenizers import Tokenizer
@@ -112,6 +112,10 @@ class Turns:
         kinds = self.kinds[first : last + 1]
         return kinds.count("user") + kinds.count("exchange")
 
+    def attached_between(self, first: int, last: int) -> list[Attached]:
+        every, turn = self.attachments, attrgetter("turn")
+        return every[bisect_left(every, first, key=turn) : bisect(every, last, key=turn)]
+
     def used_tools_by(self, newest: int) -> bool:
         return self._first_use_of_a_tool <= newest
 
@@ -152,7 +156,8 @@ class Turns:
         """`left_out` is attachments."""
         messages = {index: self.chat.messages[index] for index in self.indexes[turn]}
         for index in messages if left_out else ():
-            messages[index] = messages[index].without_attachments({n for at, n in left_out if at == index})
+            going = {n for n in range(len(messages[index].parts)) if (index, n) in left_out}
+            messages[index] = messages[index].without_attachments(going)
         if thinking:
             return messages
         return {index: bare for index, its in messages.items() if (bare := its.without("thinking"))}
