@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import product
+from itertools import product, starmap
+from operator import attrgetter
 from random import Random
 
 from msgspec import Struct
@@ -114,7 +115,8 @@ class Space:
             yield replace(profile, **{field: getattr(self.start, field) for field in fields})
 
     def distance(self, profile: Profile) -> int:
-        return sum(other != profile for other in self.plainer(profile))
+        """How many of the knobs it has changed."""
+        return sum(knob(profile) != knob(self.start) for knob in starmap(attrgetter, KNOBS))
 
     @property
     def _cap(self) -> float:
