@@ -3,12 +3,11 @@
 import re
 from bisect import bisect
 from dataclasses import dataclass
-from itertools import takewhile
 from math import inf
-from operator import eq
 from typing import NamedTuple
 
 from budgetui.catalog.spelling import parse
+from budgetui.context.progress import shared_length
 from budgetui.phrases import Sentence, sentence
 
 MINUTE = 60
@@ -123,9 +122,7 @@ class Cache:
 
     def _move_to(self, prompt: list[PromptSegment]) -> int:
         """Gives how many segments it shares with the last prompt."""
-        last, shared = self._prompt, len(self._prompt)
-        if prompt[:shared] != last:
-            shared = sum(1 for _ in takewhile(bool, map(eq, prompt, last)))
+        shared = shared_length(prompt, self._prompt)
         if not self._rules.at_breakpoints:
             self._expiry.update((left.key, self._prompt_expiry) for left in self._prefixes[shared + 1 :])
         del self._prefixes[shared + 1 :], self._marks[bisect(self._marks, shared) :]

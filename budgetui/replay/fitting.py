@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from budgetui.context.allocator import explain
 from budgetui.context.plan import cuts_of
+from budgetui.context.progress import Progress
 from budgetui.context.request import Request
 from budgetui.replay.prompts import GrowingPrompt, Prompter, SentPrompt
 from budgetui.replay.rereading import GrowingChat
@@ -21,7 +22,7 @@ class Fitter:
     """Call it for each step in order. Raises `AllocationError` where a request cannot be fitted."""
 
     def __init__(self, whole: Request, prompter: Prompter) -> None:
-        self._whole, self._prompter = whole, prompter
+        self._whole, self._prompter = replace(whole, progress=Progress(keeps=True)), prompter
         # Documents and recalled turns are chosen anew for each input.
         self._only_grows = not (whole.items or whole.profile.history_search)
         self._looked_at: object = None

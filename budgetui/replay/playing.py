@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
+from operator import attrgetter
 
 from budgetui.catalog.names import Kind
 from budgetui.catalog.windows import window_of
@@ -12,13 +13,15 @@ from budgetui.context.allocator import explain
 from budgetui.context.messages.form import Message
 from budgetui.context.profile import MOST_TOKENS, Profile
 from budgetui.context.request import Request
-from budgetui.replay.caching import HOUR, Cache, Charge, rules_for
+from budgetui.replay.caching import HOUR, Cache, Charge, PromptSegment, rules_for
 from budgetui.replay.conversation import ChatCall, Conversation
 from budgetui.replay.fitting import Fitter
 from budgetui.replay.prompts import Prompter, SentPrompt
 from budgetui.replay.rereading import OUTPUT_TOKENS, GrowingChat
 from budgetui.replay.results import InputBill, InputPricing, Replay, Step
 from budgetui.replay.stopping import stop_if_abandoned
+
+_TOKENS = attrgetter("tokens")
 
 
 def on_model(request: Request, model: str, window: int | None) -> Request:
@@ -91,8 +94,8 @@ class Player:
         cache, prompts = Cache(self.rules), self._prompter.every_request(self._whole, self._chat().ends)
         return [self._bill(cache, *pair) for pair in zip(prompts, self.conversation.calls, strict=True)]
 
-    def _bill(self, cache: Cache, prompt: SentPrompt, call: ChatCall) -> InputBill:
-        charge = cache.send(prompt.segments, call.at) if self.caching else Charge(prompt.tokens)
+    def _bill(self, cache: Cache, prompt: list[PromptSegment], call: ChatCall) -> InputBill:
+        charge = cache.send(prompt, call.at) if self.caching else Charge(sum(map(_TOKENS, prompt)))
         return self.pricing.bill(self.model, charge, for_an_hour=self.for_an_hour)
 
     def _steps(self, chat: GrowingChat, fit: Callable[[GrowingChat, int], SentPrompt]) -> Iterator[Step]:
@@ -101,12 +104,12 @@ class Player:
         for n, (call, unfitted) in enumerate(zip(self.conversation.calls, self._unfitted, strict=True)):
             stop_if_abandoned()
             prompt, copied = fit(chat, n), self.conversation.copied(n + 1)
-            fitted, again = self._bill(cache, prompt, call), None
+            fitted, again = self._bill(cache, prompt.segments, call), None
             cut = before is not None and prompt.lacks_some_of(before)
             missing = {piece: source for piece, source in copied.items() if not prompt.holds(piece)}
             if self.conversation.calls[1:] and chat.read_again(n, missing):
                 first, prompt = prompt, fit(chat, n)
-                again = self._with_its_reply(self._bill(cache, prompt, call))
+                again = self._with_its_reply(self._bill(cache, prompt.segments, call))
                 cut = cut or prompt.lacks_some_of(first)
             yield Step(
                 n + 1,

@@ -78,11 +78,23 @@ class Prompter:
             sent[:0] = [its for its in self._items if not its.moves]
         return self.prompt(request, sent)
 
-    def every_request(self, whole: Request, ends: Sequence[int]) -> Iterator[SentPrompt]:
+    def every_request(self, whole: Request, ends: Sequence[int]) -> Iterator[list[PromptSegment]]:
         """With nothing cut, the requests that have so many of the chat's messages."""
-        if not self._items and (growing := self.growing(whole, _as_sent(whole, whole.messages), ends[0])):
-            return map(growing.up_to, ends)
-        return (self.everything(replace(whole, messages=whole.messages[:end])) for end in ends)
+        fixed = [its for its in self._items if not its.moves]
+        growing = self.growing(whole, [*fixed, *_as_sent(whole, whole.messages)], ends[0])
+        questions = [n for n, message in enumerate(whole.messages) if message.role == "user"]
+        for end in ends:
+            if growing and len(fixed) == len(self._items):
+                yield growing.up_to(end).segments
+            elif growing and (asked := bisect_left(questions, end)):
+                yield self._with_items(growing.up_to(end).segments, end, questions[asked - 1])
+            else:
+                yield self.everything(replace(whole, messages=whole.messages[:end])).segments
+
+    def _with_items(self, segments: list[PromptSegment], end: int, question: int) -> list[PromptSegment]:
+        at = len(segments) - end + question
+        items = [self._for_question(its, question) for its in self._items if its.moves]
+        return [*segments[: at - 1], segments[at - 1]._replace(breakpoint=True), *items, *segments[at:]]
 
     def growing(self, request: Request, sent: Sequence[Sent], since: int) -> GrowingPrompt | None:
         """None unless it ends with all of the chat's messages from `since` on, in order."""
@@ -100,14 +112,18 @@ class Prompter:
         segments = [self._tools, *(self._segment(its.message) for its in sent)]
         top = next((n for n, its in enumerate(sent) if "system" not in (its.message.role, its.slot)), 0)
         moving = [n for n, its in enumerate(sent) if its.moves]
+        for n in moving:
+            segments[n + 1] = self._for_question(sent[n], _question(request))
         for n in (top, *moving[:1]):
             segments[n] = segments[n]._replace(breakpoint=True)
-        # A sample holds only the last question's documents. Every other question would have had its own.
-        for n in (n + 1 for n in moving if sent[n].slot == "retrieval"):
-            segments[n] = segments[n]._replace(key=hash((segments[n].key, _question(request))))
         texts = [self._tool_text, *(its.message.text for its in sent)]
         staying = (its.message.text for its in sent if its.slot != "retrieval" and not its.moves)
         return SentPrompt(segments, texts, [self._tool_text, *staying], sum(s.tokens for s in segments))
+
+    def _for_question(self, sent: Sent, question: int) -> PromptSegment:
+        """A sample holds only the last question's documents. Every other question would have had its own."""
+        segment = self._segment(sent.message)
+        return segment._replace(key=hash((segment.key, question))) if sent.slot == "retrieval" else segment
 
     def _segment(self, message: Message) -> PromptSegment:
         tokens = message.tokens(self._tokenizer)

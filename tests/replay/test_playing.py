@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 
@@ -6,12 +7,16 @@ import pytest
 from budgetui import AllocationError, allocate
 from budgetui.catalog.book import PriceBook
 from budgetui.context.profile import Profile
+from budgetui.context.progress import Progress
+from budgetui.context.request import parse_request
 from budgetui.prompts.profiles.agent_run import generated
 from budgetui.replay import fitting, wording
 from budgetui.replay.conversation import Conversation
 from budgetui.replay.fixes import find_fix, why_costs_more
 from budgetui.replay.playing import Player
+from budgetui.replay.prompts import Prompter
 from budgetui.replay.results import InputPricing
+from tests.context.making import assistant, exchange, item, user
 from tests.replay.made import output, run
 
 MEDIUM = Profile()
@@ -154,3 +159,28 @@ def test_fitting_only_the_last_request_before_each_cut_changes_no_figure(model, 
     assert window or len(asked) < 35
     monkeypatch.setattr(fitting, "LOOK_AHEAD", 0)
     assert played.under(profile).steps == quick.steps
+
+
+@pytest.mark.parametrize("slots", [["retrieval"], ["system"], ["system", "memory", "retrieval"]])
+@pytest.mark.parametrize("system", [None, "Be brief."])
+def test_the_unfitted_requests_are_those_that_each_step_would_build_alone(slots, system):
+    chat = [
+        *run(3)["messages"],
+        assistant("Done."),
+        user("And the refunds?"),
+        *exchange("None."),
+        user("Why?"),
+    ]
+    items = [item(slot, f"A note for {slot}.", slot) for slot in slots]
+    whole = parse_request({"model": "gpt-4o", "messages": chat, "system": system, "items": items})
+    prompter, ends = Prompter(whole), range(2, len(chat) + 1)
+    alone = [prompter.everything(replace(whole, messages=whole.messages[:end])).segments for end in ends]
+    assert list(prompter.every_request(whole, ends)) == alone
+
+
+@pytest.mark.parametrize("profile", [MEDIUM, Profile(history_search=0.3)])
+def test_taking_up_the_step_before_changes_no_figure(profile, monkeypatch):
+    body = generated(40) | {"items": [item("a", output(1)), item("b", output(2))]}
+    quick = player(body, window=30_000).under(profile)
+    monkeypatch.setattr(fitting, "Progress", lambda keeps: Progress())
+    assert quick.cuts and quick.steps == player(body, window=30_000).under(profile).steps

@@ -1,11 +1,16 @@
 """Bringing back the dropped passages that match the input."""
 
+from array import array
 from bisect import bisect
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from heapq import nlargest
-from itertools import accumulate
+from itertools import accumulate, chain
 from math import fsum, log
+from threading import Lock
+from typing import NamedTuple
+
+from cachetools import LRUCache, cached
 
 from budgetui.catalog.tokenizers import Tokenizer
 from budgetui.context.history.summary import Summary, remembered
@@ -28,9 +33,17 @@ LEAST_SCORE = 0.25
 FROM_NEIGHBOURS = (0.3, 0.15)
 # A user's message of up to this many characters says what the replies to it are about.
 LONGEST_TOPIC = 200
+TERMS_KEPT = 4_000_000
 
 Matches = dict[int, tuple[Document, list[float]]]
 """By passage, with the worth of each of its sentences."""
+
+
+class _Index(NamedTuple):
+    topics: list[str]
+    """The title of each passage."""
+    terms: dict[int, Sequence[int]]
+    """By passage. Of those that are alike, only the newest."""
 
 
 @remembered
@@ -50,50 +63,59 @@ def recall(
 
 
 def _best(transcript: DroppedTranscript, query: str, most: int) -> Matches:
-    documents = _documents(transcript)
-    ranked = _ranked(documents, query, _candidates(documents, query)[:LEAST_RANKED])
-    best = nlargest(most, ranked.items(), key=lambda pair: pair[1].score)
-    return {n: (documents[n], its.sentences) for n, its in best if its.score >= LEAST_SCORE}
+    index = _index_of(transcript)
+    ranked = _ranked(transcript, index, query, _candidates(index, query)[:LEAST_RANKED])
+    best = nlargest(most, ranked.items(), key=lambda pair: pair[1][1].score)
+    return {n: (text, its.sentences) for n, (text, its) in best if its.score >= LEAST_SCORE}
 
 
 def _all_near(transcript: DroppedTranscript, query: str, tokens: int) -> Matches:
     """Every passage that matches, and those around it."""
-    documents = _documents(transcript)
-    candidates = _candidates(documents, query)
-    lengths = list(accumulate(len(documents[n].text) for n in candidates))
+    index = _index_of(transcript)
+    candidates = _candidates(index, query)
+    lengths = list(accumulate(len(transcript.texts[n]) for n in candidates))
     best = candidates[: max(LEAST_RANKED, bisect(lengths, 2 * tokens * CHARACTERS_A_TOKEN))]
     around = {n + step for n in best[: len(best) // 4] for step in (-2, -1, 1, 2)}.intersection(candidates)
-    ranked, matches = _ranked(documents, query, {*best, *around}), {}
-    for n, its in ranked.items():
+    ranked, matches = _ranked(transcript, index, query, {*best, *around}), {}
+    for n, (text, its) in ranked.items():
         shares = [(n + side * far, share) for far, share in enumerate(FROM_NEIGHBOURS, 1) for side in (-1, 1)]
-        gain = max([share * ranked[near].score for near, share in shares if near in ranked], default=0)
+        gain = max([share * ranked[near][1].score for near, share in shares if near in ranked], default=0)
         if its.score or gain:
-            matches[n] = documents[n], [worth + gain for worth in its.sentences]
+            matches[n] = text, [worth + gain for worth in its.sentences]
     return matches
 
 
-def _ranked(documents: list[Document], query: str, places: Collection[int]) -> dict[int, Relevance]:
-    found = relevance(query, [documents[n] for n in sorted(places)], [None] * len(places)) if places else []
-    return dict(zip(sorted(places), found, strict=True))
+def _ranked(
+    transcript: DroppedTranscript, index: _Index, query: str, places: Collection[int]
+) -> dict[int, tuple[Document, Relevance]]:
+    documents = {n: document(index.topics[n], transcript.texts[n]) for n in sorted(places)}
+    found = relevance(query, list(documents.values()), [None] * len(places)) if places else []
+    return {n: (text, its) for (n, text), its in zip(documents.items(), found, strict=True)}
 
 
-def _documents(transcript: DroppedTranscript) -> list[Document]:
-    documents, topic = [], ""
+def _index_of(transcript: DroppedTranscript) -> _Index:
+    topics, topic = [], ""
     for speaker, text in zip(transcript.speakers, transcript.texts, strict=True):
-        documents.append(document(topic if speaker == "assistant" else "", text))
+        topics.append(topic if speaker == "assistant" else "")
         if speaker == "user":
             topic = text if len(text) <= LONGEST_TOPIC else ""
-    return documents
+    newest = {passage: n for n, passage in enumerate(zip(topics, transcript.texts, strict=True))}
+    return _Index(topics, {n: _terms_of(*passage) for passage, n in newest.items()})
 
 
-def _candidates(documents: list[Document], query: str) -> list[int]:
-    """The passages by their rare words in the query, best first. Of those that are alike, the newest."""
-    asked = set(terms(query))
-    places = sorted({(its.title, its.text): n for n, its in enumerate(documents)}.values())
-    found = {n: documents[n].frequencies.keys() & asked for n in places}
-    holders = Counter(term for its in found.values() for term in its)
-    rarity = {term: log(1 + len(places) / count) for term, count in holders.items()}
-    return sorted(places, key=lambda n: (fsum(rarity[t] for t in found[n]), n), reverse=True)
+@cached(LRUCache(TERMS_KEPT, lambda its: 20 + len(its)), lambda *key: hash(key), Lock())
+def _terms_of(topic: str, text: str) -> Sequence[int]:
+    """Every search reads every passage's terms. As hashes, a chat's fit where its documents would not."""
+    return array("q", map(hash, document(topic, text).frequencies))
+
+
+def _candidates(index: _Index, query: str) -> list[int]:
+    """The passages by their rare words in the query, best first."""
+    asked = set(map(hash, terms(query)))
+    found = {n: asked.intersection(its) for n, its in index.terms.items()}
+    holders = Counter(chain.from_iterable(found.values()))
+    rarity = {term: log(1 + len(found) / count) for term, count in holders.items()}
+    return sorted(found, key=lambda n: (fsum(map(rarity.__getitem__, found[n])), n), reverse=True)
 
 
 def _written(

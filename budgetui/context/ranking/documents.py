@@ -1,5 +1,6 @@
 """An item's text, split and indexed once however many requests and profiles it meets."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ from budgetui.context.text.search_terms import terms
 from budgetui.context.text.sentences import sentences
 
 CHARACTERS_KEPT = 2_000_000
+
+_BRACKETS = re.compile(r"[(（][^()（）]*[)）]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,11 @@ class Document:
     @cached_property
     def title_terms(self) -> list[str]:
         return terms(self.title)
+
+    @cached_property
+    def name_terms(self) -> list[str]:
+        """What is in brackets tells a title from its namesakes, and nobody says it when naming the thing."""
+        return terms(_BRACKETS.sub(" ", self.title))
 
     @cached_property
     def sentence_terms(self) -> list[list[str]]:

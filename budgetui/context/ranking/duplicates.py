@@ -17,12 +17,14 @@ from budgetui.context.text.search_terms import terms
 SIMILARITY = 0.8
 SKETCH = 4
 COMPARED = 10
+PAIRS_KEPT = 400_000
 
 _FIGURE = re.compile(r"\d+")
 
 
 class _Print(NamedTuple):
     pairs: frozenset[int]
+    sketch: list[int]
     figures: frozenset[str]
 
 
@@ -38,24 +40,24 @@ def _duplicates(asked: set[str], documents: Sequence[Document]) -> dict[int, int
     holders: dict[int, list[int]] = defaultdict(list)
     repeats = {}
     for n, mine in enumerate(prints):
-        sketch = nsmallest(SKETCH, mine.pairs)
-        for other in sorted({other for pair in sketch for other in holders[pair][-COMPARED:]}):
+        for other in sorted({other for pair in mine.sketch for other in holders[pair][-COMPARED:]}):
             if _alike(mine, prints[other]) and not _answers_more(documents[n], documents[other], asked):
                 repeats[n] = other
                 break
         else:
-            for pair in sketch:
+            for pair in mine.sketch:
                 holders[pair].append(n)
     return repeats
 
 
+@cached(LRUCache(PAIRS_KEPT, lambda its: 10 + len(its.pairs)), lambda its: hash(its.text), Lock())
 def _print(document: Document) -> _Print:
     sequence = list(chain.from_iterable(document.sentence_terms))
     pairs = (
         map("".join, pairwise(sequence)) if len(sequence) > 20 else [" ".join(document.text.lower().split())]
     )
     hashes = frozenset(crc32(pair.encode(errors="replace")) for pair in pairs)
-    return _Print(hashes, frozenset(_FIGURE.findall(document.text)))
+    return _Print(hashes, nsmallest(SKETCH, hashes), frozenset(_FIGURE.findall(document.text)))
 
 
 def _alike(one: _Print, other: _Print) -> bool:

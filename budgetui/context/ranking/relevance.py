@@ -5,7 +5,6 @@ in the best sentences to other documents, because the second step of a two-step 
 word with the question itself.
 """
 
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -41,8 +40,6 @@ MATCHED_AND_LINKED = 0.3
 LINKED_SENTENCE = 0.3
 BRIDGE = 0.2
 OUTSIDE_SCORE = 2.0
-
-_BRACKETS = re.compile(r"[(（][^()（）]*[)）]")
 
 Weights = dict[str, float]
 
@@ -107,7 +104,7 @@ def _within_one(given: Sequence[float | None]) -> list[float | None]:
 
 
 def _larger(so_far: list[float], scores: list[float], weight: float) -> list[float]:
-    return [max(a, weight * b) for a, b in zip(so_far, scores, strict=True)]
+    return [b if (b := weight * score) > a else a for a, score in zip(so_far, scores, strict=True)]
 
 
 class _Index:
@@ -117,8 +114,7 @@ class _Index:
         self.documents = documents
         self.places = [(d, n) for d, document in enumerate(documents) for n in range(len(document.spans))]
         self.holders = Counter(chain.from_iterable(document.frequencies for document in documents))
-        # What is in brackets tells a title from its namesakes, and nobody says it when naming the thing.
-        self.titles = [self.weights(terms(_BRACKETS.sub(" ", document.title))) for document in documents]
+        self.titles = [self.weights(document.name_terms) for document in documents]
         self.in_titles = {term for title in self.titles for term in title}
         lengths = [document.frequencies.total() for document in documents]
         average = sum(lengths) / len(lengths) or 1
@@ -141,17 +137,19 @@ class _Index:
         return scores
 
     def sentences_by(self, weights: Weights) -> list[float]:
-        scores = []
+        scores: list[float] = []
         wanted = set(weights)
         for document in self.documents:
-            in_title = wanted.intersection(document.title_terms)
+            if not (present := wanted & document.frequencies.keys()):
+                scores += [0.0] * len(document.spans)
+                continue
+            in_title = present.intersection(document.title_terms)
             implied = TITLE_IMPLIED * fsum(weights[term] for term in in_title)
-            for sentence in document.sentence_terms:
-                found = wanted.intersection(sentence)
-                stated = (
-                    fsum([weights[t] * (1 - TITLE_IMPLIED * (t in in_title)) for t in found]) if found else 0
-                )
-                scores.append(implied + stated)
+            stated = {t: weights[t] * (1 - TITLE_IMPLIED * (t in in_title)) for t in present}.__getitem__
+            scores += [
+                implied + fsum(map(stated, found)) if found else implied
+                for found in map(present.intersection, document.sentence_terms)
+            ]
         return scores
 
     def titles_in(self, said: Collection[str]) -> list[float]:
