@@ -1,4 +1,4 @@
-"""Seeded chats and documents, and a profile in which only the budget limits one slot."""
+"""Seeded chats, and a profile in which only the budget limits one slot."""
 
 import json
 import random
@@ -61,11 +61,6 @@ def agent_run(steps: int, seed: int) -> Json:
             {"role": "tool", "tool_call_id": f"c{step}", "content": result},
         ]
     return {"messages": messages}
-
-
-def documents(count: int, words: int, seed: int) -> list[Json]:
-    chance = random.Random(seed)
-    return [{"id": f"d{n}", "slot": "retrieval", "text": prose(chance, words)} for n in range(count)]
 
 
 def open_profile(slot: str, **fields: object) -> Json:

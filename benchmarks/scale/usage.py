@@ -2,13 +2,14 @@
 
 import os
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from tests.attestation.installs import Site
 
 _PROC = Path("/proc")
-_PARENT, _SESSION, _USER_TIME, _CHILDREN_SYSTEM_TIME = 1, 3, 11, 14
+_PARENT, _SESSION, _CHILDREN_USER_TIME, _CHILDREN_SYSTEM_TIME = 1, 3, 13, 14
 
 
 def _status(process: Path) -> list[str]:
@@ -20,14 +21,16 @@ def _status(process: Path) -> list[str]:
 def cpu_seconds(site: Site) -> float:
     """Of the web server, the worker and, on this host, PostgreSQL's processes for this database."""
     assert site.process
-    ticks = 0
+    seconds, ticks = 0.0, 0
     for process in _PROC.glob("[0-9]*"):
         status = _status(process)
         with suppress(OSError):
             of_database = site.database and site.database.encode() in (process / "cmdline").read_bytes()
             if status and (int(status[_SESSION]) == site.process.pid or of_database):
-                ticks += sum(map(int, status[_USER_TIME : _CHILDREN_SYSTEM_TIME + 1]))
-    return ticks / os.sysconf("SC_CLK_TCK")
+                # The clock that clock_getcpuclockid names. /proc counts in ticks, too coarse for one page.
+                seconds += time.clock_gettime(~int(process.name) << 3 | 2)
+                ticks += int(status[_CHILDREN_USER_TIME]) + int(status[_CHILDREN_SYSTEM_TIME])
+    return seconds + ticks / os.sysconf("SC_CLK_TCK")
 
 
 def _processes(site: Site) -> list[Path]:
