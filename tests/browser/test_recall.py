@@ -15,7 +15,7 @@ def test_connect_a_model_measure_it_and_draft_its_cap(page):
         page.get_by_role("link", name="Add a connection").click()
         for label, text in {
             "Name": "Local",
-            "Address": model.url,
+            "URL": model.url,
             "API key": "key",
             "Model": "gpt-4o",
         }.items():

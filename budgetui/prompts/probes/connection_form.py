@@ -32,7 +32,7 @@ class ConnectionForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
         labels = {
             "name": gettext_lazy("Name"),
             "protocol": gettext_lazy("Protocol"),
-            "address": gettext_lazy("Address"),
+            "address": gettext_lazy("URL"),
             "model": gettext_lazy("Model"),
         }
         help_texts = {
@@ -89,4 +89,4 @@ class ConnectionForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
             and self.cleaned_data.get("address", saved.address) != saved.address
         ):
             # Or anyone who may edit could have the key sent to a server of their own.
-            self.add_error("key", gettext("Enter the key again: a saved key is never sent to a new address."))
+            self.add_error("key", gettext("Enter the key again: a saved key is never sent to a new URL."))
