@@ -11,9 +11,9 @@ from django.db.models import Model
 
 Row = Sequence[Any]
 
-# Other threads run only while SQLite works on a statement, so statements are as long as it allows.
-_MOST_VALUES = 32_766
-_SQLITE_CACHE_KIB = 64 * 1024
+# Other threads run only while SQLite works on a statement, so statements are long. Each value takes memory.
+_MOST_VALUES = 12_000
+_SQLITE_CACHE_KIB = 40 * 1024
 _SQLITE_LOG_PAGES = 15_000
 
 
@@ -104,10 +104,9 @@ def find(
     model: type[Model], columns: Sequence[str], owner: tuple[str, int], column: str, among: Iterable[Any]
 ) -> list[Any]:
     """One owner's rows whose `column` is among the given distinct values, all numbers or all text."""
-    if not (wanted := list(among)):
+    wanted = sorted(among)
+    if not wanted:
         return []
-    numbers = isinstance(wanted[0], int)
-    wanted.sort(key=float if numbers else None)  # Python compares floats much faster than large integers.
     table = model._meta.db_table
     select = "SELECT " + ", ".join(f'{table}."{name}"' for name in columns)
     match = f'{table}."{owner[0]}" = %s AND {table}."{column}" = wanted.value'
@@ -115,7 +114,7 @@ def find(
         query = f"{select} FROM json_each(%s) wanted CROSS JOIN {table} WHERE {match}"
     else:
         # OFFSET keeps the planner to the index: its statistics lag behind a table that is being filled.
-        kind = "bigint" if numbers else "text"
+        kind = "bigint" if isinstance(wanted[0], int) else "text"
         query = (
             f"SELECT found.* FROM (SELECT json_array_elements_text(%s::json)::{kind} AS value) wanted, "
             f"LATERAL ({select} FROM {table} WHERE {match} OFFSET 0) found"

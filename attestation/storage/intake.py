@@ -93,7 +93,7 @@ class Intake:
     def _merge_known(self, calls: PackedCalls) -> set[int]:
         """Merge the records of stored calls into them, and return their positions."""
         owner, marks = ("team_id", self._upload.team_id), calls.fingerprints
-        rows = bulk.find(Call, ("fingerprint", *STORED_COLUMNS), owner, "fingerprint", set(marks))
+        rows = bulk.find(Call, ("fingerprint", *STORED_COLUMNS), owner, "fingerprint", calls.sought)
         taken = {row[0] for row in rows}
         alike = {calls.texts[p]: p for p in compress(range(len(calls)), map(taken.__contains__, marks))}
         known, others = set(), []

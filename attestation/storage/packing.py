@@ -23,7 +23,18 @@ from budgetui.ledger.tally import CHARGE_REST, Tally
 
 _encode_lines = msgspec.json.Encoder().encode_lines
 _decode = msgspec.json.Decoder(Record).decode
-_FORMS = ("zone", "fingerprints", "times", "count", "groups", "shapes", "shape_places", "tally", "columns")
+_FORMS = (
+    "zone",
+    "fingerprints",
+    "sought",
+    "times",
+    "count",
+    "groups",
+    "shapes",
+    "shape_places",
+    "tally",
+    "columns",
+)
 _NO_TAGS: dict[str, str] = {}
 
 
@@ -67,6 +78,11 @@ class PackedCalls:
     @cached_property
     def fingerprints(self) -> list[int]:
         return list(map(fingerprint, self._identities or map(identity, self.records)))
+
+    @cached_property
+    def sought(self) -> list[int]:
+        """The distinct fingerprints, in the order of their index."""
+        return sorted(set(self.fingerprints), key=float)  # Floats compare faster than large integers.
 
     @cached_property
     def times(self) -> list[int]:

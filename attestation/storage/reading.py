@@ -21,8 +21,13 @@ from budgetui.ledger.record import Record
 from budgetui.ledger.tags import add_tags
 from budgetui.limits import limits
 from budgetui.readers import Batch, parallel, read_log
+from budgetui.readers.stream import BATCH_CHARACTERS
 
 _OPTIONS = "BUDGETUI_READING"
+_PIECE_RECORDS = 2000
+# A record takes as much memory as three tags.
+_RECORD_WEIGHT = 3
+_BATCH_WEIGHT = 35_000 * _RECORD_WEIGHT
 _decode_records = msgspec.msgpack.Decoder(list[Record]).decode
 
 
@@ -51,7 +56,7 @@ def read_ahead(file: IO[bytes], resume: int, options: ReadingOptions) -> Generat
             finally:
                 reader.kill()
         file.seek(0)
-    yield from _read(file, resume, options)
+    yield from map(partial(_packed, options), read_log(file, resume, attributes=options.attributes))
 
 
 def _is_large(file: IO[bytes]) -> bool:
@@ -76,9 +81,12 @@ def _start(file: IO[bytes], resume: int, options: ReadingOptions) -> "subprocess
 def _send_batches() -> None:
     """One batch waits in a thread for the worker to take it, while the next is read."""
     parallel.tune_memory()
+    resume, options = pickle.loads(bytes.fromhex(os.environ[_OPTIONS]))
+    pieces = read_log(sys.stdin.buffer, resume, attributes=options.attributes, batch_records=_PIECE_RECORDS)
+    batches = _joined(pieces, resume, len(options.tags))
     sending: Future[None] | None = None
     with ThreadPoolExecutor(1) as sender:
-        for batch in _read(sys.stdin.buffer, *pickle.loads(bytes.fromhex(os.environ[_OPTIONS]))):
+        for batch in map(partial(_packed, options), batches):
             # Records go apart from the rest, since pickle is slow at them.
             message = pickle.dumps((replace(batch, records=[]), msgspec.msgpack.encode(batch.records)))
             del batch
@@ -93,13 +101,27 @@ def _send(message: bytes) -> None:
     sys.stdout.buffer.flush()
 
 
-def _read(file: IO[bytes], resume: int, options: ReadingOptions) -> Iterator[PackedBatch]:
-    return map(partial(_packed, options), read_log(file, resume, attributes=options.attributes))
+def _joined(pieces: Iterator[Batch], start: int, given_tags: int) -> Iterator[Batch]:
+    """Each transaction rewrites much of the index of identities, so a batch is as large as memory allows."""
+    batch, weight = None, 0
+    for piece in pieces:
+        tags = sum(len(record.tags) for record in piece.records if record.tags)
+        weight += len(piece.records) * (_RECORD_WEIGHT + given_tags) + tags
+        if batch:
+            batch.records.extend(piece.records)
+            piece = replace(piece, records=batch.records, problems=batch.problems + piece.problems)
+        batch = piece
+        # A piece that does not move on shows that resuming is under way.
+        if weight >= _BATCH_WEIGHT or not 0 < batch.position - start < BATCH_CHARACTERS:
+            yield batch
+            batch, weight, start = None, 0, batch.position
+    if batch:
+        yield batch
 
 
 def _packed(options: ReadingOptions, batch: Batch) -> PackedBatch:
     whole, rest = _whole_calls(batch.records)
-    batch.records.clear()  # `read_log` holds the batch until it has read the next.
+    batch.records.clear()  # Its generator holds the batch until it has read the next.
     add_tags(whole.values(), options.tags)
     packed = PackedCalls(list(whole.values()), options.zone, list(whole))
     return PackedBatch(rest, batch.problems, batch.position, batch.findings, packed=packed)

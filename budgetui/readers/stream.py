@@ -63,6 +63,7 @@ def read_log(
     attributes: Collection[str] = (),
     before: Findings | None = None,
     first_line: int = 1,
+    batch_records: int | None = None,
 ) -> Iterator[Batch]:
     """The records of `file`, in at least one batch. Raises UnreadableLog if none of it can be used.
 
@@ -72,7 +73,7 @@ def read_log(
     """
     reading = _Reading(Unpacked(file), before or Findings(), first_line, attributes)
     while not reading.finished:
-        batch = reading.next_batch(resume)
+        batch = reading.next_batch(resume, batch_records or BATCH_RECORDS)
         yield batch if batch.position > resume else Batch([], [], resume, batch.findings)
         reading.check_usable()
 
@@ -107,10 +108,10 @@ class _Reading:
         self._first_problem: Problem | None = None
         self._room = 0
 
-    def next_batch(self, resume: int) -> Batch:
+    def next_batch(self, resume: int, records: int) -> Batch:
         scanner = self._scanner
         self._room, end, behind = (
-            BATCH_RECORDS,
+            records,
             scanner.position + BATCH_CHARACTERS,
             scanner.position < resume,
         )

@@ -3,6 +3,7 @@
 import random
 import subprocess
 from datetime import date
+from itertools import count
 
 import pytest
 
@@ -11,6 +12,7 @@ from attestation.queries.totals import tag_keys, totals
 from attestation.storage import columns, erasure, expiry, uploads
 from attestation.storage.recounting import wrong_days
 from attestation.storage.writer import Writer
+from budgetui.base.jobs.running import RetryLater
 from budgetui.base.teams.models import Team
 from budgetui.ledger.filters import Filter
 from budgetui.ledger.sums import report
@@ -80,8 +82,24 @@ def test_what_was_erased_or_has_expired_does_not_come_back(team, run_jobs, monke
 def test_reading_goes_on_when_the_process_is_killed(team, readers, monkeypatch):
     save = Writer.save_totals
     monkeypatch.setattr(Writer, "save_totals", lambda *given: (readers[0].kill(), save(*given)))
-    upload = ingest(team, [line(inputTokens=-1), *(line() for _ in range(25_000))])
-    assert (upload.added, upload.duplicates, upload.rejected, len(upload.problems)) == (25_000, 0, 1, 1)
+    upload = ingest(team, [line(inputTokens=-1), *(line() for _ in range(45_000))])
+    assert (upload.added, upload.duplicates, upload.rejected, len(upload.problems)) == (45_000, 0, 1, 1)
+
+
+def test_a_job_that_is_interrupted_resumes_after_its_last_batch(team, readers, monkeypatch):
+    save, saves = Writer.save_totals, count()
+
+    def save_or_stop(*given):
+        if next(saves) == 1:
+            raise RetryLater(0)
+        save(*given)
+
+    monkeypatch.setattr(Writer, "save_totals", save_or_stop)
+    tags = dict.fromkeys("abcdefghijklmnopqr", "x")
+    lines = [line(tags=tags) if number % 1000 else line(inputTokens=-1) for number in range(9000)]
+    upload = ingest(team, lines)
+    assert (upload.added, upload.duplicates, len(upload.problems), len(readers)) == (8991, 0, 9, 2)
+    assert wrong_days(team) == []
 
 
 def test_a_file_that_is_no_log_is_refused_in_the_same_words(team):

@@ -26,7 +26,8 @@ class Service:
             [sys.executable, "-P", "-m", "budgetui.server.serving.tethered", *self.arguments],
             stdin=subprocess.PIPE,
             pass_fds=self.descriptors,
-            env=os.environ | {"CELERY_SKIP_CHECKS": "1"},
+            # With more arenas, glibc keeps what one thread has freed from the others.
+            env={"MALLOC_ARENA_MAX": "2", **os.environ, "CELERY_SKIP_CHECKS": "1"},
         )
 
     def wait_or_kill(self) -> None:
