@@ -114,7 +114,7 @@ def _joined(pieces: Iterator[Batch], start: int, given_tags: int) -> Iterator[Ba
         # A piece that does not move on shows that resuming is under way.
         if weight >= _BATCH_WEIGHT or not 0 < batch.position - start < BATCH_CHARACTERS:
             yield batch
-            batch, weight, start = None, 0, batch.position
+            start, batch, weight = batch.position, None, 0
     if batch:
         yield batch
 
