@@ -1,7 +1,7 @@
 """Conversations: the most expensive ones, the spread of their cost, and where their waste is concentrated."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -13,13 +13,14 @@ from attestation.queries.scan import KIND, day_numbered
 from attestation.queries.tariffs import CHARGED_COUNTS, cost, total_of, with_rates
 from budgetui.ledger.costs import Total
 from budgetui.ledger.grouping import DAY, MODEL, tag_dimension
-from budgetui.ledger.money import ATTO, dollars
+from budgetui.ledger.money import ATTO, attodollars, dollars
 from budgetui.ledger.tags import CONVERSATION, PROMPT_CHANGE, SUBAGENT, VERSION
 from budgetui.ledger.times import EPOCH, MICROSECOND, moment
 
 # These say what a call is within its conversation, and not whose it is.
 OF_A_STEP = frozenset({SUBAGENT, PROMPT_CHANGE, VERSION})
 EXAMPLES = 3
+_MOST_OF_IT = 0.5
 
 
 @dataclass
@@ -176,34 +177,44 @@ def concentrations(study: Study) -> dict[MissCause, Concentration]:
     scan, duck = study.scan, study.duck
     tags = {tag_dimension(key): scan.tag(key) for key in sorted(scan.keys - OF_A_STEP)}
     by = tags | {MODEL: "model", DAY: scan.local_day(scan.search.zone)}
-    columns = ", ".join(['"at"', *tags.values()])
-    values = ", ".join(f"{value} AS v{n}" for n, value in enumerate(by.values()))
-    duck.execute(f"""
-        CREATE TEMPORARY TABLE wasteful AS SELECT cause, share, {values}
-        FROM {study.suspects(columns)} JOIN {study.traits} USING (shape) JOIN (
-            SELECT id, cause, extra::DOUBLE / sum(extra::DOUBLE) OVER (PARTITION BY cause) AS share
-            FROM {study.misses} WHERE cause <> 'cut'
-        ) USING (id)""")
-    leading = []
-    for n, dimension in enumerate(by):
-        shares = f"""SELECT cause, v{n} AS value, sum(share) AS share FROM wasteful
-            WHERE value IS NOT NULL GROUP BY ALL"""
-        if dimension == tag_dimension(CONVERSATION):
-            examples = (
-                f"SELECT cause, min_by(value, (-share, value), {EXAMPLES}) FROM ({shares}) GROUP BY cause"
-            )
-            for cause, names in duck.execute(examples).fetchall():
-                found[MissCause(cause)].examples = names
-        most = duck.execute(f"FROM ({shares}) WHERE share >= 0.5 ORDER BY ALL").fetchall()
-        leading += [(MissCause(cause), dimension, value, round(share, 9)) for cause, value, share in most]
+    _make_shares(study, by, tags.values())
+    name = f"v{list(by).index(tag_dimension(CONVERSATION))}"
+    examples = f"SELECT cause, min_by({name}, (-share, {name}), {EXAMPLES}) FROM shares"
+    for cause, names in duck.execute(f"{examples} WHERE {name} IS NOT NULL GROUP BY cause").fetchall():
+        found[MissCause(cause)].examples = names
+    most = duck.execute(f"FROM shares WHERE share >= {_MOST_OF_IT} ORDER BY ALL").fetchall()
+    leading = [
+        (MissCause(cause), dimension, value, round(share, 9))
+        for n, dimension in enumerate(by)
+        for cause, share, *values in most
+        if (value := values[n]) is not None
+    ]
     if not leading:
         return found
     counts = ", ".join(f'sum("count") FILTER ({by[dimension]} = ?)' for _, dimension, _, _ in leading)
-    counted = f"SELECT {counts} FROM {study.steps(columns)} WHERE judged"
-    [their_calls] = duck.execute(counted, [value for _, _, value, _ in leading]).fetchall()
-    for (cause, dimension, value, share), calls in zip(leading, their_calls, strict=True):
-        name = (
+    steps = study.steps(", ".join(['"at"', *tags.values()]))
+    asked = duck.execute(f"SELECT {counts} FROM {steps} WHERE judged", [each[2] for each in leading])
+    for (cause, dimension, value, share), calls in zip(leading, asked.fetchall()[0], strict=True):
+        text = (
             study.models[value] if dimension == MODEL else day_numbered(value) if dimension == DAY else value
         )
-        found[cause].foci.append(Focus(dimension, str(name), share, calls / study.waste.judged))
+        found[cause].foci.append(Focus(dimension, str(text), share, calls / study.waste.judged))
     return found
+
+
+def _make_shares(study: Study, by: Mapping[str, str], tags: Iterable[str]) -> None:
+    """Make the table `shares`: a cause, a share of its waste, and in one of v0… the value that has it.
+
+    It has every conversation, and the other values that hold most of a cause.
+    """
+    wholes = " ".join(
+        f"WHEN '{cause}' THEN {attodollars(sum(m.paid.actual - m.hit.actual for m in study.waste.of(cause)))}"
+        for cause in WASTEFUL
+    )
+    values = ", ".join(f"{value} AS v{n}" for n, value in enumerate(by.values()))
+    study.duck.execute(f"""
+        CREATE TEMPORARY TABLE shares AS
+        SELECT cause, round(sum(extra::DOUBLE) / (CASE cause {wholes} END)::DOUBLE, 12) AS share, {values}
+        FROM {study.misses_with(tags)} JOIN {study.traits} USING (shape) WHERE cause <> 'cut'
+        GROUP BY cause, GROUPING SETS ({", ".join(f"v{n}" for n in range(len(by)))})
+        HAVING share >= {_MOST_OF_IT} OR {study.conversation} IS NOT NULL""")

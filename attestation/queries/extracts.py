@@ -1,7 +1,7 @@
 """What a host works out once for each full shelf, so that a query reads a few rows and not every call.
 
-An extract is what a query's own SQL makes of one shelf: its sums by day, or its calls that may have missed
-the cache. A call's rows are all on one shelf, so a query can read the extracts of some shelves and the calls
+An extract is what a query's own SQL makes of one shelf: its sums by day, or its calls that missed the
+cache. A call's rows are all on one shelf, so a query can read the extracts of some shelves and the calls
 of the others. The file is named after all that went into it: the segments, the question, the time zone, the
 prices and the code. So an extract is never out of date, only unused.
 
@@ -21,7 +21,7 @@ import msgspec
 from duckdb import DuckDBPyConnection
 
 from attestation.models import Segment
-from attestation.queries.scan import Scan, day_number
+from attestation.queries.scan import Scan, day_number, runs_of
 from attestation.queries.search import CallSearch
 from attestation.storage import columns, parquet
 from budgetui import catalog, ledger, replay
@@ -62,7 +62,8 @@ def _digest_of_prices(book: PriceBook) -> str:
 
 def on_shelves(numbers: Iterable[int]) -> str:
     """The condition that a row is on one of these. As ranges of `id`, it lets DuckDB skip the other files."""
-    ranges = (f"id BETWEEN {n * columns.SHELF} AND {(n + 1) * columns.SHELF - 1}" for n in sorted(numbers))
+    size = columns.SHELF
+    ranges = (f"id BETWEEN {run[0] * size} AND {(run[-1] + 1) * size - 1}" for run in runs_of(numbers))
     return f"({' OR '.join(ranges) or 'false'})"
 
 

@@ -32,8 +32,6 @@ def long_agents(study: Study) -> LongAgents:
     This is priority sampling (Duffield, Lund and Thorup): an agent's chance follows its tokens, the largest
     are always in, and weighted sums are unbiased. A hash stands for chance, so a page keeps its figures.
     """
-    if not study.waste.judged:
-        return LongAgents()
     scan, duck = study.scan, study.duck
     rows, prompt = f"{study.rows} AND {scan.tag(PROFILE)} IS NULL", scan.count("prompt_tokens")
     sizes = f"{study.agent} AS agent, hash({study.conversation}) AS conversation, {prompt} AS prompt"

@@ -9,7 +9,7 @@ A miss is priced as two usages: the tokens that were missed as they were charged
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
@@ -46,7 +46,7 @@ CHANGES = ("model", "tools", "system", "history")
 FRESH = ("cache_write_12h", "cache_write_1h", "cache_write_5m", "input")
 
 _PROMPT = [unit.name for unit in UNITS if unit.side == "prompt"]
-_LINKS = "prompt, read, lives, before, lived, pause, moved, is_second"
+_LONGEST = LONGEST_PAUSE // MICROSECOND
 _TOLD = [*CHANGES, "cut"]
 _SECOND, _MOST_TOKENS = 1_000_000, 2**31 - 1
 
@@ -101,16 +101,18 @@ def study(team: Team, where: Filter, work: Callable[["Study"], T], nothing: T) -
         def read(extracted: Extracted) -> T:
             return scan.run(lambda duck, rows: work(Study(duck, scan, rows, matching, extracted)))
 
-        return Extracts(matching, ["suspects"], _suspects_on, LONGEST_PAUSE).read(read)
+        return Extracts(matching, ["misses", str(team.zone)], _misses_on, LONGEST_PAUSE).read(read)
 
 
-def _suspects_on(duck: DuckDBPyConnection, scan: Scan, rows: str, shelf: int) -> str | None:
+def _misses_on(duck: DuckDBPyConnection, scan: Scan, rows: str, shelf: int) -> str | None:
     """With all their columns, so that any filter can be applied to them."""
     if CONVERSATION not in scan.keys:
         return None
     counts = (f'{scan.count(name)} AS "{name}"' for name in scan.counts[1:])
-    columns = ", ".join(['"at"', *counts, *map(scan.tag, sorted(scan.keys))])
-    return f"FROM {Study(duck, scan, rows, scan, {}, [shelf]).suspects(columns)}"
+    columns = [*counts, *map(scan.tag, sorted(scan.keys))]
+    misses = Study(duck, scan, rows, scan, {}, [shelf]).misses_with(columns)
+    # Parquet has no 128-bit whole number, but it has a decimal of that size.
+    return f"SELECT * REPLACE (extra::DECIMAL(38) AS extra) FROM {misses}"
 
 
 def cache_waste(team: Team, where: Filter) -> CacheWaste:
@@ -143,16 +145,17 @@ class Study:
         extracted: Extracted,
         shelves: Sequence[int] = (),
     ) -> None:
-        """`extracted` has some shelves' suspects. It finds those of `shelves`, or else of the others."""
+        """`extracted` has some shelves' misses. It finds those of `shelves`, or else of all the others."""
         self.duck, self.scan, self.matching, self._around = duck, scan, matching, rows
-        self._extracted, self._unlinked = extracted, matching.conditions
+        self._extracted, self._own = extracted, matching.conditions
         if shelves or extracted:
             others = {segment.shelf for segment in matching.segments} - extracted.keys()
-            self._unlinked += f" AND {on_shelves(shelves or others)}"
+            self._own += f" AND {on_shelves(shelves or others)}"
         self.conversation = scan.tag(CONVERSATION)
         self.agent = f"hash({self.conversation}, {scan.tag(SUBAGENT)})"
         self.month = scan.day_of(MONTH, scan.search.team.zone)
         self.rows = f"{rows} AND {matching.conditions} AND {self.conversation} IS NOT NULL"
+        self._own_rows = f"{rows} AND {self._own} AND {self.conversation} IS NOT NULL"
         self.models = sorted({shape.call_model for shape in scan.search.admitted.values()})
         self._traits = list(self._traits_of_steps())
         self.can_judge = among("shape", (each.shape for each in self._traits if each.judged))
@@ -195,23 +198,6 @@ class Study:
         standing = self.scan.standing(f"shape, {columns}", rows or self.rows)
         return f"({standing}) JOIN {self.traits} USING (shape)"
 
-    def suspects(self, columns: str) -> str:
-        """A table of the matching steps that read less than the one before had sent.
-
-        It has `id`, `shape`, these columns and `_LINKS`.
-        """
-        standing = self.scan.standing(f"shape, {columns}", f"{self._around} AND {self._unlinked}")
-        found = f"""SELECT * EXCLUDE ("count") FROM ({standing})
-            SEMI JOIN {self.traits} USING (shape) JOIN {self._links} USING (id)"""
-        if self._extracted:
-            # The empty part brings the columns that these shelves lack.
-            rows = (
-                f"FROM {parquet.reading(self._extracted.values())} UNION ALL BY NAME {self._around} AND false"
-            )
-            matching = f"FROM ({rows}) WHERE {self.matching.conditions}"
-            found += f" UNION ALL SELECT id, shape, {columns}, {_LINKS} {matching}"
-        return f"({found})"
-
     @cached_property
     def waste(self) -> CacheWaste:
         counted = f"""SELECT shape, {self.conversation} IS NULL, sum("count")
@@ -240,18 +226,42 @@ class Study:
     @cached_property
     def misses(self) -> str:
         """The name of a table with a row for each miss and cut. `extra` is what it cost beyond a hit."""
-        self.duck.execute(f"CREATE TEMPORARY TABLE judged AS {self._judged()}")
+        self.duck.execute(f"CREATE TEMPORARY VIEW misses AS {self._and_extracted(f'FROM {self._found}')}")
+        return "misses"
+
+    def misses_with(self, columns: Iterable[str]) -> str:
+        """`misses` as a subquery, with these tags' or counts' columns too."""
+        calls = self.scan.standing(", ".join(["shape", *columns]), self._own_rows)
+        # A call's extra work has its number, but another shape.
+        own = f'SELECT * EXCLUDE ("count") FROM {self._found} JOIN ({calls}) USING (id, shape)'
+        return f"({self._and_extracted(own)})"
+
+    def _and_extracted(self, own: str) -> str:
+        if not self._extracted:
+            return own
+        names = ", ".join(f'"{name}"' for name in self.duck.sql(own).columns)
+        stored = (
+            f"SELECT * REPLACE (extra::HUGEINT AS extra) FROM {parquet.reading(self._extracted.values())}"
+        )
+        # The empty part brings the columns that these shelves lack.
+        rows = f"{stored} UNION ALL BY NAME {self._around} AND false"
+        return f"{own} UNION ALL SELECT {names} FROM ({rows}) WHERE {self.matching.conditions}"
+
+    @cached_property
+    def _found(self) -> str:
+        """The name of a table of the misses that no extract has."""
+        self._link()
+        self.duck.execute(f"CREATE TEMPORARY TABLE suspects AS {self._judged('linked')}")
         units = [unit for unit in FRESH if unit in self.scan.counts] or FRESH
         saved = " + ".join(f"missed_{unit} * (rate_{unit} - rate_cache_read)" for unit in units)
         self.duck.execute(f"""
-            CREATE TEMPORARY TABLE misses AS
-            SELECT judged.*, {saved} - unwritten * (rate_cache_write_5m - rate_input) AS extra
-            FROM {with_rates(self.duck, self.scan, "judged")} WHERE extra > 0 OR cause = 'cut'""")
-        return "misses"
+            CREATE TEMPORARY TABLE found AS
+            SELECT suspects.*, {saved} - unwritten * (rate_cache_write_5m - rate_input) AS extra
+            FROM {with_rates(self.duck, self.scan, "suspects")} WHERE extra > 0 OR cause = 'cut'""")
+        return "found"
 
-    @cached_property
-    def _links(self) -> str:
-        """The name of a table of `id` and `_LINKS`, for the suspects that no extract has.
+    def _link(self) -> None:
+        """Make the table `linked`, of calls that read less than the one before had sent.
 
         A prompt too short to cache is no step. Sorting takes most of the time, so only what it needs goes
         through it, in narrow columns.
@@ -264,27 +274,32 @@ class Study:
         columns = f""""at", {self.agent} AS agent, (CASE {lives} END)::INT AS lives,
             least({scan.count("prompt_tokens")}, {_MOST_TOKENS})::INT AS prompt,
             least({read}, {_MOST_TOKENS})::INT AS read"""
-        own = f"{self._around} AND {self._unlinked} AND {self.conversation} IS NOT NULL"
-        # As a table, whose size DuckDB knows. It would take a subquery for the larger side of the join.
-        self.duck.execute(f"CREATE TEMPORARY TABLE unlinked AS SELECT DISTINCT {self.conversation} {own}")
-        others = f"""{self._around} AND NOT coalesce({self._unlinked}, false)
-            AND {self.conversation} IN (FROM unlinked)"""
         steps = " UNION ALL ".join(
             f"""SELECT id, "at", agent, lives, prompt, read, family
                 FROM {self.steps(columns, rows)} WHERE prompt >= minimum"""
-            for rows in (own, others)
+            for rows in (self._own_rows, self._neighbours())
         )
-        longest = LONGEST_PAUSE // MICROSECOND
         self.duck.execute(f"""
-            CREATE TEMPORARY TABLE links AS
+            CREATE TEMPORARY TABLE linked AS
             SELECT id, prompt, read, lives, lag(prompt) OVER agent AS before, lag(lives) OVER agent AS lived,
                 "at" - lag("at") OVER agent AS pause, family <> lag(family) OVER agent AS moved,
-                coalesce("at" - lag("at", 2) OVER agent > {longest}, true) AS is_second
+                coalesce("at" - lag("at", 2) OVER agent > {_LONGEST}, true) AS is_second
             FROM ({steps}) WINDOW agent AS (PARTITION BY agent ORDER BY "at", prompt, read)
-            QUALIFY read < before AND pause <= {longest}""")
-        return "links"
+            QUALIFY read < before AND pause <= {_LONGEST}""")
 
-    def _judged(self) -> str:
+    def _neighbours(self) -> str:
+        """The other rows of the same conversations, where they can come before one of its own."""
+        name = self.conversation
+        # As a table, whose size DuckDB knows. It would take a subquery for the larger side of the join.
+        self.duck.execute(f"""
+            CREATE TEMPORARY TABLE names AS
+            SELECT {name} AS name, min("at") AS began, max("at") AS ended {self._own_rows} GROUP BY ALL""")
+        [(first, last)] = self.duck.execute("SELECT min(began), max(ended) FROM names").fetchall()
+        near = "false" if first is None else f'"at" BETWEEN {first - _LONGEST} AND {last}'
+        return f"""{self._around} AND {near} AND NOT coalesce({self._own}, false)
+            AND {name} IN (SELECT name FROM names)"""
+
+    def _judged(self, linked: str) -> str:
         scan, fresh = self.scan, [self.scan.count(unit) for unit in FRESH]
         counts = ", ".join(f'{scan.count(unit)} AS "{unit}"' for unit in _PROMPT)
         columns = (
@@ -297,7 +312,7 @@ class Study:
                 greatest(least(reusable - read, {" + ".join(fresh)}), 0) AS missed,
                 pause // {_SECOND} > greatest(coalesce(lived, lives, 0), lifetime) AS lapsed,
                 must_ask AND lives IS NULL AS unasked
-            FROM {self.suspects(columns)} JOIN {self.traits} USING (shape) WHERE judged"""
+            FROM {self.steps(columns, self._own_rows)} JOIN {linked} USING (id) WHERE judged"""
         # Each unit holds the missed tokens that the units before it do not.
         shares = ", ".join(
             f"least({count}, greatest(missed - ({' + '.join(['0', *fresh[:n]])}), 0)) AS missed_{unit}"

@@ -53,12 +53,17 @@ def start_of(period: str, day: str) -> str:
     return f"date_trunc('{period}', DATE '1970-01-01' + {day}::INT)"
 
 
+def runs_of(numbers: Iterable[int]) -> list[list[int]]:
+    """The numbers in order, split wherever one is missing."""
+    placed = enumerate(sorted(numbers))
+    return [[n for _, n in run] for _, run in groupby(placed, lambda pair: pair[1] - pair[0])]
+
+
 def among(column: str, numbers: Iterable[int]) -> str:
     """DuckDB makes a join of a list, which costs more than a few comparisons."""
-    ordered = sorted(numbers)
-    runs = [[n for _, n in run] for _, run in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0])]
+    runs = runs_of(numbers)
     if len(runs) > _MOST_COMPARED:
-        return f"{column} IN ({', '.join(map(str, ordered))})"
+        return f"{column} IN ({', '.join(str(n) for run in runs for n in run)})"
     return "(" + (" OR ".join(f"{column} BETWEEN {run[0]} AND {run[-1]}" for run in runs) or "false") + ")"
 
 

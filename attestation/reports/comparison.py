@@ -138,7 +138,9 @@ class MonthComparison:
 
     @cached_property
     def dollar_steps(self) -> list[ChangeStep]:
-        return explain_change(self.earlier.dollar_rows, self.later.dollar_rows) if self.is_possible else []
+        return (
+            explain_change(self.earlier.dollars_joined, self.later.dollars_joined) if self.is_possible else []
+        )
 
     @cached_property
     def steps(self) -> list[ChangeStep]:

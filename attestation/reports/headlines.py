@@ -49,7 +49,7 @@ def gap_matters(period: Period) -> bool:
 
 
 def _dollars(period: Period) -> Decimal:
-    return Sums.of(period.dollar_rows).actual
+    return Sums.of(period.dollars_joined).actual
 
 
 def _breach(period: Period, gate: Gate) -> Iterator[Headline]:
@@ -60,7 +60,7 @@ def _breach(period: Period, gate: Gate) -> Iterator[Headline]:
         "The drift gate is breached: another model answered %(drifted)s of the newest %(count)s calls.",
         gate.calls,
     )
-    gap, age = explain_gap(period.dollar_rows), period.team.today() - moment(gate.last_at or 0).date()
+    gap, age = explain_gap(period.dollars_joined), period.team.today() - moment(gate.last_at or 0).date()
     yield Headline(
         "gate",
         text % {"drifted": number(gate.drifted), "count": number(gate.calls)},
@@ -93,7 +93,7 @@ def _cause_of(period: Period, spike: Spike) -> object:
 
 def _gap(period: Period) -> Iterator[Headline]:
     if gap_matters(period):
-        (text, cause), gap, chosen = _gap_text(period), explain_gap(period.dollar_rows), period.selection
+        (text, cause), gap, chosen = _gap_text(period), explain_gap(period.dollars_joined), period.selection
         url = chosen.drift_url if period.sums.verified_calls else chosen.calls_url
         at_stake = max(gap.more_expensive, -gap.cheaper)
         yield Headline("gap", text, gettext("See the drift"), url, at_stake, detail=lambda: cause)

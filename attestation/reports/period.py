@@ -35,7 +35,7 @@ def logged_span(team: Team) -> tuple[date, date] | None:
 
 
 class Period:
-    """Its money is in `currency`, apart from `around` and `dollar_rows`."""
+    """Its money is in `currency`, apart from `around`, `dollar_rows` and `dollars_joined`."""
 
     def __init__(
         self, page: Selection, first: date, last: date, around: list[Total], rates: RateTable
@@ -87,9 +87,13 @@ class Period:
         return self.exchange.totals(self.dollar_rows)
 
     @cached_property
+    def dollars_joined(self) -> list[Total]:
+        return across_days(self.dollar_rows)
+
+    @cached_property
     def joined(self) -> list[Total]:
         """Far fewer than `rows`, for whatever does not go by day."""
-        return across_days(self.rows)
+        return across_days(self.rows) if self.exchange.rates else self.dollars_joined
 
     @cached_property
     def sums(self) -> Sums:

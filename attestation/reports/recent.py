@@ -15,10 +15,10 @@ from attestation.reports.dimensions import dimension_name, spelled, usual_key, v
 from attestation.reports.exploring import DEFAULT_DAYS, CostChange, as_many_before, last_days
 from attestation.reports.period import Period
 from attestation.reports.selection import Selection
-from attestation.reports.spending import Spender, calls_of, spending
+from attestation.reports.spending import Spender, calls_of
 from attestation.reports.wording import has_price, lacks_usage
-from budgetui.ledger.grouping import MODEL, tag_dimension
-from budgetui.ledger.sums import Sums
+from budgetui.ledger.grouping import MODEL, Group, tag_dimension
+from budgetui.ledger.sums import Sums, usage_of
 from budgetui.ledger.tags import CONVERSATION
 
 # Any 30 days hold from 20 to 22 workdays.
@@ -58,7 +58,8 @@ class RecentDays:
 
     @cached_property
     def whole(self) -> Spender:
-        return spending(self.period.selection, [MODEL], self.period.exchange).whole
+        """For its share of cached tokens, and not for its money."""
+        return Spender(Group((), self.period.sums, usage_of(self.period.joined)))
 
     @cached_property
     def undated_calls(self) -> int:
@@ -121,7 +122,7 @@ def _has_cost(sums: Sums) -> bool:
 
 
 def _undated(period: Period) -> int:
-    return sum(row.calls for row in period.dollar_rows if row.shape.time_assigned)
+    return sum(row.calls for row in period.joined if row.shape.time_assigned)
 
 
 def _days_logged(period: Period) -> int:

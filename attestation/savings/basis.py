@@ -26,7 +26,6 @@ FEWEST_DAYS = 7
 class CacheUse:
     waste: CacheWaste = field(default_factory=CacheWaste)
     places: dict[MissCause, Concentration] = field(default_factory=dict)
-    long: LongAgents = field(default_factory=LongAgents)
 
 
 @dataclass(frozen=True)
@@ -67,9 +66,16 @@ class Basis:
     @cached_property
     def cache(self) -> CacheUse:
         def read(found: Study) -> CacheUse:
-            return CacheUse(found.waste, concentrations(found), long_agents(found))
+            return CacheUse(found.waste, concentrations(found))
 
         return study(self.chosen.team, self.where, read, CacheUse())
+
+    @cached_property
+    def long(self) -> LongAgents:
+        nothing = LongAgents()
+        return (
+            study(self.chosen.team, self.where, long_agents, nothing) if self.cache.waste.judged else nothing
+        )
 
     @cached_property
     def sums(self) -> Sums:

@@ -42,7 +42,7 @@ def profile_savings(basis: Basis) -> list[ProfileSaving]:
     """None if no conversation is long."""
     ends = {name: [0.0, 0.0] for name in BUILT_IN}
     models: Counter[str] = Counter()
-    for agent in basis.cache.long.sample:
+    for agent in basis.long.sample:
         written = "cache_write_1h" if agent.for_an_hour else "cache_write_5m"
         prompts, write, read = (
             _prompts(basis, agent),

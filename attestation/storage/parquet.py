@@ -178,6 +178,9 @@ def write_extract(duck: duckdb.DuckDBPyConnection, select: str, path: Path, most
         if rows > most_rows:
             draft.write_bytes(b"")
         draft.replace(path)
+    except duckdb.IOException as error:
+        # As DuckDB's own error, a full disk would pass for damaged segments, and have them fetched again.
+        raise OSError("The extract could not be written.") from error
     finally:
         draft.unlink(missing_ok=True)
     others = sorted(folder().glob(f"{_segment_of(path)}.*{_EXTRACT}"), key=_written_at, reverse=True)
@@ -190,9 +193,10 @@ def discard_extracts(paths: Iterable[Path]) -> None:
 
 
 def discard(names: Iterable[str]) -> None:
-    for name in names:
+    gone = set(names)
+    for name in gone:
         path_of(name).unlink(missing_ok=True)
-        discard_extracts(folder().glob(f"{name}.*{_EXTRACT}"))
+    discard_extracts(path for path in folder().glob(f"*{_EXTRACT}") if _segment_of(path) in gone)
 
 
 def discard_replaced(team: Team) -> None:

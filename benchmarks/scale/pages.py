@@ -57,7 +57,8 @@ def addresses() -> dict[str, str]:
 
 def report_pages(site: Site) -> dict[str, Visit]:
     visits: dict[str, Visit] = {name: partial(site.browser.get, path) for name, path in addresses().items()}
-    return visits | {"Gate": partial(site.api.get, "/gate")}
+    later = partial(site.browser.get, "", headers={"HX-Trigger": "slow-parts"})
+    return visits | {"Overview, the parts fetched later": later, "Gate": partial(site.api.get, "/gate")}
 
 
 def first_group(explored: httpx2.Response) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
@@ -91,6 +92,9 @@ def steps(count):
         read = chance.choice([0, 3000, prompt - 100])
         fresh = chance.choice(["input_tokens", "cache_creation_input_tokens"])
         usage = {"input_tokens": 0, "output_tokens": 9, "cache_read_input_tokens": read, fresh: prompt - read}
+        if number % 7 == 0:
+            advice = {"type": "advisor_message", "model": "o3", "input_tokens": 70, "output_tokens": 9}
+            usage["iterations"] = [advice]
         tags = {"conversation": name, "app": chance.choice("aaab"), **({"late": "x"} if number > 390 else {})}
         found.append(line(at=at.isoformat(), usage=usage, tags=tags, inputTokens=None, outputTokens=None))
     return [found.pop(min(chance.randrange(20), len(found) - 1)) for _ in range(count)]
@@ -98,7 +102,15 @@ def steps(count):
 
 def waste(team):
     def read(found):
-        sums = [(m.cause, m.calls, m.opening, m.paid.actual, m.hit.actual) for m in found.waste.misses]
+        sums = Counter()
+        for each in found.waste.misses:
+            own = {
+                "calls": each.calls,
+                "opening": each.opening,
+                "paid": each.paid.actual,
+                "hit": each.hit.actual,
+            }
+            sums.update({(each.cause, each.paid.day, name): amount for name, amount in own.items()})
         return each_miss(found), sums, concentrations(found)
 
     wheres = (
@@ -116,6 +128,7 @@ def test_misses_are_those_of_the_calls_also_when_an_earlier_step_arrives_late(te
     ingest(team, lines)
     before = both_ways(lambda: waste(team))
     assert len(files()) == 3
+    assert sum(n for (_, _, name), n in before[0][1].items() if name == "calls") == len(before[0][0])
     assert {miss.cause for miss in before[0][0].values()} == {
         MissCause.OFF,
         MissCause.EXPIRED,
@@ -163,6 +176,11 @@ def test_a_damaged_extract_is_made_again(team, two_customers):
     for _ in range(2):
         assert by_customer(team) == {"Kürbis": 75, "b": 75}
     assert two_customers.stat().st_size > 100
+
+
+def test_figures_need_no_room_for_an_extract(team, two_customers, monkeypatch):
+    monkeypatch.setattr(parquet, "path_of_extract", lambda name, _: parquet.folder() / "missing" / name)
+    assert by_customer(team) == {"Kürbis": 75, "b": 75}
 
 
 def test_extracts_take_little_room(team, two_customers, monkeypatch):

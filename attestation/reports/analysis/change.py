@@ -16,7 +16,6 @@ from budgetui.catalog.names import model_key
 from budgetui.catalog.units import UNITS
 from budgetui.ledger.costs import ZERO, Total
 from budgetui.ledger.money import dollars
-from budgetui.ledger.sums import across_days
 
 
 class ChangeCause(StrEnum):
@@ -78,8 +77,9 @@ class _Spend:
     def __init__(self, rows: Iterable[Total]) -> None:
         self.models: defaultdict[str, _Node] = defaultdict(_Node)
         self.other: defaultdict[tuple[ChangeCause, str], int] = defaultdict(int)
-        for row in across_days(row for row in rows if row.priced):
-            self._add(row)
+        for row in rows:
+            if row.priced:
+                self._add(row)
         self.calls = sum(model.quantity for model in self.models.values())
 
     def _add(self, row: Total) -> None:

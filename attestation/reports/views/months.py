@@ -1,4 +1,3 @@
-from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -36,7 +35,7 @@ from budgetui.base.teams.access import team_page
 from budgetui.base.teams.models import Team
 from budgetui.ledger.costs import Total
 from budgetui.ledger.grouping import MODEL, tag_dimension
-from budgetui.ledger.sums import Sums
+from budgetui.ledger.sums import Sums, across_days, rows_by
 
 
 @dataclass(frozen=True)
@@ -61,10 +60,9 @@ class ListedMonth:
 def month_list(request: HttpRequest, team: Team) -> HttpResponse:
     page, rates = Selection.for_report(request, team), rate_table(team)
     explore = page.between(*(day_span(team) or (None, None)))
-    months: defaultdict[Month, list[Total]] = defaultdict(list)
-    for row in totals(team, page.where, by_month=True):
-        months[Month.of(row.day)].append(row)
-    listed = _listed_months(page, dict(months), rates)
+    by_month = rows_by(totals(team, page.where, by_month=True), lambda row: row.day.replace(day=1))
+    months = {Month(first): across_days(rows) for first, rows in by_month.items()}
+    listed = _listed_months(page, months, rates)
     context: dict[str, Any] = {"page": page, "chosen": page, "entries": listed[::-1], "rates": rates}
     if months:
         exchange = rates.over(months)

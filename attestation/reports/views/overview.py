@@ -43,12 +43,15 @@ def overview(request: HttpRequest, team: Team) -> HttpResponse:
         return render(request, "reports/welcome.html", {"job": unfinished_jobs(team, CALLS_LANE).first()})
     recent, verdict, added = RecentDays(page, span), gate(team), overview_panels(team)
     period = recent.period
-    context = period_context(period)
-    context |= {"recent": recent, "panels": [each.panel for each in added]}
+    context: dict[str, Any] = {"recent": recent, "panels": [each.panel for each in added]}
     if period.rows:
         theirs = [] if page.is_narrowed else [headline for each in added for headline in each.headlines]
         is_whole = asking == "slow-parts" or period.sums.calls <= MOST_CALLS_AT_ONCE
         context |= _lead(recent, [*theirs, *headlines.from_totals(period, verdict)], is_whole)
+    if asking == "slow-parts":
+        return render(request, "reports/parts/slow_parts.html", context)
+    context |= period_context(period)
+    if period.rows:
         context |= _drift(period, verdict, context["events"]) | _links(recent, span)
     return render(request, "reports/overview.html", context)
 
