@@ -5,34 +5,28 @@ import sys
 import tempfile
 from pathlib import Path
 
-import httpx2
+from playwright.sync_api import sync_playwright
 
-from tests.servers import PASSWORD, Install, submit, upload, wait_for
-from tests.serving.test_serve import CALL
+from tests.browser.conftest import create_owner, launch
+from tests.servers import Install
+from tests.tutorial import follow
 
 
-def try_out(install):
-    browser = httpx2.Client(base_url=install.url, follow_redirects=True, timeout=60)
-    submit(browser, install.setup_link(), email="owner@example.com", password=PASSWORD, team="Acme")
-    browser.cookies.clear()
-    submit(browser, "/sign-in/", username="owner@example.com", password=PASSWORD)
+def try_out(install, page):
+    create_owner(page, install)
+    follow(page, install, install.folder.parent)
+    assert "600 calls cost $84.00" in install.run("report", install.folder.with_name("calls.jsonl")).stdout
 
-    program = install.program()
-    status = upload(program, CALL)
-    wait_for(lambda: status()["status"] == "done")
-    assert program.get("/report").json()["actual"] == "0.0035"
-    request = {"model": "gpt-4o", "profile": "medium", "messages": [{"role": "user", "content": "Hello"}]}
-    assert program.post("/allocate", json=request).json()["messages"] == request["messages"]
-
-    month = browser.get("/t/acme/months/2026-11/").text
-    assert "$0.0035" in month
-    for address in re.findall(r'"(/static/[^"]+)"', month + browser.get("/api/v1/docs").text):
-        assert "immutable" in browser.get(address).raise_for_status().headers["Cache-Control"]
+    japanese = page.request.get(f"{install.url}/t/acme/", headers={"Accept-Language": "ja"}).text()
+    assert "概要" in japanese
+    reference = page.request.get(f"{install.url}/api/v1/docs").text()
+    for path in re.findall(r'"(/static/[^"]+)"', japanese + reference):
+        assert "immutable" in page.request.get(install.url + path).headers["cache-control"]
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         options = {"sqlite": True, "command": sys.argv[1], "PYTHONPATH": ""}
-        with Install(Path(folder) / "data", **options) as install:
-            try_out(install.serve())
-    print(f"{sys.argv[1]} serves, signs in and reads a log.")
+        with Install(Path(folder) / "data", BUDGETUI_LOG_CACHE="off", **options) as install:
+            try_out(install.serve(), launch(playwright).new_page())
+    print(f"{sys.argv[1]} does the tutorial's three jobs.")

@@ -15,6 +15,12 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 expect.set_options(timeout=60_000)
 
 
+def launch(playwright):
+    names = ("chromium", "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, names)), None)
+    return playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
 def create_owner(page, server):
     page.goto(server.setup_link())
     page.get_by_label("Email").fill(OWNER)
@@ -28,10 +34,8 @@ def create_owner(page, server):
 # refuse. So it lives no longer than this package's tests.
 @pytest.fixture(scope="package")
 def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    path = next(filter(None, map(shutil.which, names)), None)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        yield launch(playwright)
 
 
 @pytest.fixture(scope="session")
