@@ -23,7 +23,7 @@ from budgetui.limits import limits
 from budgetui.readers import Batch, parallel, read_log
 from budgetui.readers.stream import BATCH_CHARACTERS
 
-_OPTIONS = "BUDGETUI_READING"
+_OPTIONS = "_BUDGETUI_READING"
 _PIECE_RECORDS = 2000
 # A record takes as much memory as three tags.
 _RECORD_WEIGHT = 3

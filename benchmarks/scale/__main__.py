@@ -7,10 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
-from functools import partial
-from itertools import islice
 from pathlib import Path
-from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import click
@@ -59,21 +56,6 @@ def fill(site: Site, count: int) -> logs.Company:
     return company
 
 
-def upload_in_tenths(site: Site, count: int) -> logs.Company:
-    """Upload every call, and print how the pace changes as the install fills."""
-    company = logs.Company(count)
-    lines, size = company.lines(), min(LINES_A_FILE, count // 10)
-    click.echo("| Calls held | Seconds a million | CPU seconds | The worker's peak, MB | Database, GB |")
-    for held in range(count // 10, count + 1, count // 10):
-        files = [
-            timed_read(site, log_for(site, islice(lines, size)), size) for _ in range(count // 10 // size)
-        ]
-        elapsed, cpu, peaks = zip(*files, strict=True)
-        pace = " | ".join(f"{fmean(each) * 1e6 / size:.1f}" for each in (elapsed, cpu))
-        click.echo(f"| {held:,} | {pace} | {max(peaks):.0f} | {usage.database_bytes(site) / 1e9:.1f} |")
-    return company
-
-
 def measure_ingest(lines: int) -> None:
     time_ingest("with no tags, against a loop that sums", logs.lines(lines), lines, logs.summing_seconds)
     time_ingest("of a company, against json.loads", logs.Company(lines).lines(), lines, logs.parsing_seconds)
@@ -111,16 +93,25 @@ def draw(site: Site, count: int) -> logs.Company:
     return company
 
 
-def measure_growth(lines: int, load: Callable[[Site, int], logs.Company] = draw) -> None:
+def measure_growth(lines: int) -> None:
     many = lines * 10
     with new_site() as large:
         started = time.perf_counter()
-        company = load(large, many)
+        company = draw(large, many)
         elapsed, size = time.perf_counter() - started, usage.database_bytes(large) / many
         click.echo(f"{many:,} calls, stored in {elapsed:.0f} s, at {size:.0f} bytes a call")
         time_pages(large)
-        click.echo(f"The largest web process's peak memory: {usage.web_peak_megabytes(large):.0f} MB")
         check_latecomer(large, company.latecomers_cost)
+        click.echo(f"The largest web process's peak memory: {usage.web_peak_megabytes(large):.0f} MB")
+        time_further_uploads(large, min(lines, LINES_A_FILE))
+
+
+def time_further_uploads(site: Site, lines: int) -> None:
+    for seed in range(1, 4):
+        log = log_for(site, logs.Company(lines, seed).lines())
+        elapsed, cpu, peak = timed_read(site, log, lines)
+        ratio = elapsed / logs.parsing_seconds(log)[1]
+        click.echo(f"{lines:,} more: {elapsed:.1f} s, {ratio:.1f} loops, CPU {cpu:.1f} s, peak {peak:.0f} MB")
 
 
 def check_latecomer(site: Site, cost: Decimal) -> None:
@@ -171,7 +162,6 @@ def compare(title: str, times: dict[str, tuple[float, float]]) -> None:
 MEASURES: dict[str, Callable[[int], None]] = {
     "ingest": measure_ingest,
     "growth": measure_growth,
-    "growth-by-upload": partial(measure_growth, load=upload_in_tenths),
     "crowd": measure_crowd,
 }
 

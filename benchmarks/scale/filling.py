@@ -5,11 +5,15 @@ into the tables.
 """
 
 import math
+import shutil
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from django.db import connection, transaction
 from duckdb import DuckDBPyConnection
@@ -30,6 +34,7 @@ from budgetui.ledger.times import DAY
 TAGS = ["conversation", "customer", "env", "project", "request", "user"]
 COUNTS = ["count", "input", "output", "cache_read", "cache_write_5m"]
 STEPS = 20
+_FIELDS = ("id", "team_id", "fingerprint", "at", "shape_id", "record", "records")
 _EULER = 0.5772
 _RECORD = """concat(
     '{"id":"', name, '","at":', "at", ',"r":"', requested, '","s":"', served,
@@ -63,6 +68,14 @@ def _by_rank(size: int, name: str) -> str:
     return f"floor(exp({weight} * {_chance(name)} - {_EULER}) - 0.5)::BIGINT"
 
 
+def _copy_calls(path: Path) -> None:
+    statement = f"COPY {Call._meta.db_table} ({', '.join(_FIELDS)}) FROM STDIN (FORMAT csv)"
+    with path.open("rb") as file, connection.cursor() as cursor, cursor.copy(statement) as copy:
+        shutil.copyfileobj(file, copy)
+    path.unlink()
+    connection.close()
+
+
 class Filling:
     def __init__(self, upload: Upload, count: int) -> None:
         self.upload, self.count, self.writer = upload, count, Writer(upload.team)
@@ -71,6 +84,8 @@ class Filling:
         self.late_input = self.late_output = 0
         self._began = time.time_ns() // 1000 - Company.DAYS * DAY
         self._routes = self._numbered_routes()
+        self._copier = ThreadPoolExecutor(1)
+        self._copied: Future[None] = self._copier.submit(lambda: None)
 
     def _numbered_routes(self) -> dict[str, tuple[str, Sequence[Any]]]:
         """Route 6n is the nth model answering for itself, and the five after it are its substitutes."""
@@ -91,6 +106,7 @@ class Filling:
                 self.draw(duck, pks)
                 self.write_calls(duck)
                 self.write_segment(duck, pks)
+        self._copied.result()
         self.finish()
 
     def shelves(self) -> Iterator[range]:
@@ -133,8 +149,14 @@ class Filling:
 
     def write_calls(self, duck: DuckDBPyConnection) -> None:
         rows = f"""SELECT id, {self.upload.team_id}, fingerprint, "at", shape, {_RECORD}, '' FROM calls"""
-        names = ("id", "team_id", "fingerprint", "at", "shape_id", "record", "records")
-        bulk.insert(Call, names, duck.execute(rows).fetchall())
+        if connection.vendor == "sqlite":
+            bulk.insert(Call, _FIELDS, duck.execute(rows).fetchall())
+            return
+        # PostgreSQL takes one file while the next is drawn.
+        path = parquet.folder() / f"{uuid4().hex}.csv"
+        duck.execute(f"COPY ({rows}) TO {parquet.literal(str(path))} (HEADER false)")
+        self._copied.result()
+        self._copied = self._copier.submit(_copy_calls, path)
 
     def write_segment(self, duck: DuckDBPyConnection, pks: range) -> None:
         [(first, last)] = duck.execute('SELECT min("at"), max("at") FROM calls').fetchall()
