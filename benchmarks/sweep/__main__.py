@@ -41,7 +41,7 @@ PARTS = {
     "replay-chat": Part(partial(library.replay, "a chat", library.small_chat), 40, "steps"),
     "editor": Part(partial(prompts.editor, "an agent", library.agent_run, 0), 100, "steps"),
     "editor-chat": Part(partial(prompts.editor, "a chat with items", library.small_chat, 20), 20, "steps"),
-    "sets": Part(prompts.sample_sets, 15, "requests"),
+    "sets": Part(prompts.sample_sets, 10, "requests"),
     "probes": Part(prompts.probes, 12, "calls"),
     "rollouts": Part(prompts.rollouts, 500, "conversations"),
     "uploads": Part(calls.uploads, 2000, "calls"),

@@ -62,16 +62,9 @@ def probes(trial: Trial) -> None:
     with serving() as model:
         model.answer = planted.answer
         listed = team.submit(team.get("connections/new/"), address=model.url, name="local", model="gpt-4o")
-        design = {
+        design = planted.DESIGN | {
             "connection": re.findall(r"connections/(\d+)/", listed.text)[0],
-            "window": planted.WINDOW,
-            "needle": "lookalikes",
-            "language": "en",
-            "filler": "generated",
-            "fills": "10, 90",
-            "depths": 3,
             "repeats": max(1, trial.size // 6),
-            "reply_tokens": 16,
             "seed": trial.chance.randrange(10**6),
         }
         with trial.timing("A recall probe", PAGE):

@@ -7,19 +7,9 @@ from budgetui.base.teams.secrets import seal
 from budgetui.prompts.probes.models import Connection, Curve
 from tests.client.provider import serving
 from tests.probes import planted
+from tests.probes.planted import DESIGN
 
 KEY = "sk-test-Zq81xW0pLm4v"
-DESIGN = {
-    "window": planted.WINDOW,
-    "needle": "lookalikes",
-    "language": "en",
-    "filler": "generated",
-    "fills": "10, 90",
-    "depths": 3,
-    "repeats": 1,
-    "reply_tokens": 16,
-    "seed": 1,
-}
 
 
 @pytest.fixture

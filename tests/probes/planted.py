@@ -6,6 +6,17 @@ from random import Random
 from tests.client import provider
 
 WINDOW = 4000
+DESIGN = {
+    "window": WINDOW,
+    "needle": "lookalikes",
+    "language": "en",
+    "filler": "generated",
+    "fills": "10, 90",
+    "depths": 3,
+    "repeats": 1,
+    "reply_tokens": 16,
+    "seed": 1,
+}
 
 
 def tokens_in(prompt):

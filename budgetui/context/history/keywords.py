@@ -122,28 +122,29 @@ def keywords(
 
 def code_names(
     texts: Sequence[str], weights: Mapping[int, float], lists: Mapping[int, float]
-) -> list[Keyword]:
+) -> Iterator[Keyword]:
     """Files, functions and ids, which an agent copies from one step into a later one. The likeliest first.
 
     Each text that holds a name adds its weight to the name's, and a long name must earn its length. `lists`
     weighs what earlier summaries listed, where a name's place says how much it had been used.
     """
-    found: dict[str, Keyword] = {}
+    found: dict[str, tuple[int, Span]] = {}
     worth: dict[str, float] = defaultdict(float)
     for source, weight in weights.items():
-        for start, end in _remembered_spans(texts[source], _names_in_code):
-            if (name := texts[source][start:end]) not in found:
-                found[name] = Keyword(name, source, (start, end), separator=0)
+        text = texts[source]
+        for start, end in _remembered_spans(text, _names_in_code):
+            if (name := text[start:end]) not in found:
+                found[name] = source, (start, end)
             worth[name] += weight
     for source, weight in lists.items():
         for place, listed in enumerate(re.finditer(r"\S+", texts[source])):
-            found.setdefault(listed[0], Keyword(listed[0], source, listed.span(), separator=0))
+            found.setdefault(listed[0], (source, listed.span()))
             worth[listed[0]] += weight * LISTED_WORTH / (place + PLACES_TO_HALF_WORTH)
 
     def rank(name: str) -> float:
         return -worth[name] * (1 if _SIGN_OF_CODE.search(name) else PLAIN_WORTH) / sqrt(len(name))
 
-    return [found[name] for name in sorted(found, key=rank)]
+    return (Keyword(name, *found[name], separator=0) for name in sorted(found, key=rank))
 
 
 def _names_in_code(text: str) -> Iterator[Span]:

@@ -77,7 +77,7 @@ class DroppedTranscript:
         for_names = self.within(sources, names_within)
         return keywords(self.texts, sources, for_decisions=(), for_names=for_names, lists=())
 
-    def code_names(self, within: float) -> list[Keyword]:
+    def code_names(self, within: float) -> Iterator[Keyword]:
         """Those used last and most come first. What the agent passed to a tool counts for more."""
         newest_first = self.within(sorted(self.by("call", "tool", "assistant"), reverse=True), within)
         weights = {
