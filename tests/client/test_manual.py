@@ -14,13 +14,12 @@ from tests.client.test_profile_client import Profiles, version
 DOCS = Path(__file__).parents[2] / "docs"
 
 
+def code_in(page):
+    return re.findall(r"```python\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL)
+
+
 def examples(*pages):
-    return [
-        pytest.param(code, id=page)
-        for page in pages
-        for code in re.findall(r"```python\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL)
-        if "litellm" not in code
-    ]
+    return [pytest.param(code, id=page) for page in pages for code in code_in(page) if "litellm" not in code]
 
 
 class Dashboard(Profiles):

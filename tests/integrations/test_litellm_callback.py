@@ -13,7 +13,7 @@ from budgetui.readers.formats.attestation_log import read_line
 from tests.client import provider
 from tests.client.provider import serving
 from tests.client.replies import REPLIES, api_of, expected, recorded
-from tests.client.test_manual import EXAMPLES, Dashboard
+from tests.client.test_manual import Dashboard, code_in
 from tests.client.test_profile_client import Profiles, version
 from tests.servers import free_port, wait_for
 
@@ -83,7 +83,7 @@ def test_the_library(libraries, server, tmp_path):
 
 
 def test_the_manuals_example(libraries, server, tmp_path):
-    [example] = [code for code in EXAMPLES if "litellm" in code]
+    [example] = [code for code in code_in("production") if "litellm" in code]
     with serving(Dashboard) as dashboard:
         dashboard.published, dashboard.lines = version(3, 0.5), []
         settings = {"BUDGETUI_URL": dashboard.url, "BUDGETUI_KEY": "key", "BUDGETUI_STATE_DIR": str(tmp_path)}
