@@ -143,7 +143,7 @@ class EmailForm(forms.Form):
 
 class WebhookForm(forms.Form):
     url = forms.CharField(
-        label=_("Webhook address"),
+        label=_("Webhook URL"),
         max_length=2000,
         validators=[validate_address],
         widget=forms.URLInput({"autocomplete": "off"}),

@@ -36,7 +36,7 @@ _UNREACHABLE = sentence("delivery.unreachable", "The mail server could not be re
 _ACCEPTED = sentence("delivery.accepted", "The mail server accepted it.")
 _TIMED_OUT = sentence("delivery.timed_out", "No answer within %(seconds)s seconds.")
 _NOT_CONNECTED = sentence(
-    "delivery.not_connected", "The connection failed. Check the address and its certificate."
+    "delivery.not_connected", "The connection failed. Check the URL and its certificate."
 )
 _ANSWERED = sentence("delivery.answered", "Answered %(code)s.")
 _REDIRECTED = sentence("delivery.redirected", "Answered %(code)s, a redirect. Redirects are not followed.")

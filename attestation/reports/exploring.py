@@ -98,6 +98,10 @@ class ExploredGroup:
     def calls_url(self) -> str:
         return self.chosen.calls_url if self.chosen else ""
 
+    @property
+    def label(self) -> str:
+        return " · ".join(name.text for name in self.names)
+
 
 class Exploration:
     def __init__(self, page: Selection, first: date, last: date, by: list[str], limit: int | None) -> None:

@@ -36,9 +36,8 @@ def _of_saving(kind: SavingKind, saving: Saving, url: str) -> LargestSaving:
     money = basis.exchange.currency.money(saving.monthly)
     if not saving.is_exact:
         money = gettext("up to %(money)s") % {"money": money}
-    # Calls with no logged time may be any number of months, which were all put on one day.
-    is_dated = not any(row.shape.time_assigned for row in basis.rows)
-    if basis.is_scaled or (basis.gives_a_month and is_dated):
+    # A month's saving may come from one incident, which need not happen again.
+    if basis.is_scaled:
         text, per = gettext("You could save %(money)s a month: “%(kind)s”."), gettext("a month")
     else:
         text, per = gettext("You could have saved %(money)s on these calls: “%(kind)s”."), ""

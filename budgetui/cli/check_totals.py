@@ -29,7 +29,7 @@ def command(slug: str | None, rebuild: bool) -> None:
         wrong = _wrong_days(team)
         agree &= not wrong
         days = ", ".join(map(str, wrong[:10])) + (f" and {len(wrong) - 10} more" if len(wrong) > 10 else "")
-        verdict = f"differ from the calls on {days} (UTC). --rebuild mends them" if wrong else "are exact"
+        verdict = f"differ from the calls on {days} (UTC). --rebuild fixes them" if wrong else "are exact"
         click.echo(f"{team.slug}: the totals {verdict}.")
     raise SystemExit(0 if agree else 1)
 

@@ -213,7 +213,7 @@ class Logs:
         yield from (sentences.english for _, sentences in self.findings.notes(about_cost))
         if self.passed_over:
             names = ", ".join(self.passed_over[:5]) + (", …" if self.passed_over[5:] else "")
-            yield f"Passed over {counted(len(self.passed_over), 'file')} with no usable line: {names}"
+            yield f"Skipped {counted(len(self.passed_over), 'file')} with no usable line: {names}"
 
     def problem_lines(self, most: int = 10) -> Iterator[str]:
         if self.findings.rejected:

@@ -22,7 +22,7 @@ def given_list(path: Path | None) -> PriceList:
     except (ListFileError, OSError) as error:
         raise InputError(f"{path or 'genai-prices'}: {error}") from None
     if left_out:
-        print_notes([f"Passed over, as their entries are not understood: {some_of(left_out)}"], err=True)
+        print_notes([f"Skipped, as their entries are not understood: {some_of(left_out)}"], err=True)
     return prices
 
 

@@ -50,7 +50,7 @@ def _tags(ctx: click.Context, option: click.Parameter, given: Sequence[str]) -> 
     envvar="BUDGETUI_URL",
     show_envvar=True,
     required=True,
-    help="The server's address.",
+    help="The server's URL.",
 )
 @click.option(
     "--key",

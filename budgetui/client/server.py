@@ -22,7 +22,7 @@ class Server:
     def __init__(self, url: str | None, key: str | None, timeout: float) -> None:
         url, key = url or os.environ.get("BUDGETUI_URL"), key or os.environ.get("BUDGETUI_KEY")
         if not url or not key:
-            raise ValueError("Give the server's address and a key, or set BUDGETUI_URL and BUDGETUI_KEY.")
+            raise ValueError("Give the server's URL and a key, or set BUDGETUI_URL and BUDGETUI_KEY.")
         self.api = f"{url.strip().rstrip('/').removesuffix('/api/v1')}/api/v1/"
         self.host = _host(self.api, url)
         self.timeout = timeout
@@ -72,9 +72,9 @@ def _host(api: str, given: str) -> str:
         address = urlsplit(api)
         _ = address.port
     except ValueError as error:
-        raise ValueError(f"{given!r} is not a server's address: {error}") from error
+        raise ValueError(f"{given!r} is not a server's URL: {error}") from error
     if address.scheme not in ("http", "https") or not address.hostname:
-        raise ValueError(f"The server's address must begin with http:// or https://, and {given!r} does not.")
+        raise ValueError(f"The server's URL must begin with http:// or https://, and {given!r} does not.")
     return address.hostname
 
 

@@ -53,7 +53,7 @@ def test_a_spent_budget_reaches_a_webhook_through_the_worker(page):
     with http_receiver() as hook:
         page.get_by_role("link", name="Budgets and alerts").click()
         page.get_by_role("link", name="Email and webhooks").click()
-        page.get_by_label("Webhook address").fill(hook.url)
+        page.get_by_label("Webhook URL").fill(hook.url)
         page.get_by_role("button", name="Add webhook").click()
         page.get_by_role("button", name="Send a test").click()
         expect(page.get_by_text("Answered 200.")).to_be_visible()

@@ -77,7 +77,9 @@ def test_a_bar_and_a_waterfall_step_lead_to_their_calls_and_a_tag_regroups_in_pl
         bar.scroll_into_view_if_needed()
         bar.hover(force=True)
         bar.click(force=True)
-        expect(page.locator(".lead")).to_have_text("1 call: $0.15 actual, $0.45 estimated, a gap of −$0.30.")
+        expect(page.locator(".lead")).to_have_text(
+            "1 call cost $0.15. The requested models would have cost $0.45, a gap of −$0.30."
+        )
         page.go_back()
 
 
@@ -93,7 +95,7 @@ def test_a_month_is_reviewed_by_keyboard_alone_and_a_typed_note_outlasts_the_sig
     page.keyboard.press("Enter")
     tab_to(page, page.locator("#gap details").get_by_role("link", name="Substitution · 6 calls"))
     page.keyboard.press("Enter")
-    expect(page.locator(".lead")).to_contain_text("6 calls: $0.90 actual")
+    expect(page.locator(".lead")).to_contain_text("6 calls cost $0.90")
     page.go_back()
 
     enter_on(page, "link", "Notes")

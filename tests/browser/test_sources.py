@@ -68,7 +68,7 @@ def test_an_attribute_becomes_a_tag_and_its_budget_raises_an_alert(page, server)
 def test_a_webhooks_secret_is_shown_once_and_a_reload_adds_no_other(page, server):
     page.goto(f"{page.team_url}alerts/")
     page.get_by_role("link", name="Email and webhooks").click()
-    page.get_by_label("Webhook address").fill(f"{server.url}/hook")
+    page.get_by_label("Webhook URL").fill(f"{server.url}/hook")
     page.get_by_role("button", name="Add webhook").click()
     expect(page.get_by_text("whsec_")).to_be_visible()
     page.reload()

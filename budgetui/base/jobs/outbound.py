@@ -44,9 +44,9 @@ def validate_address(url: str) -> None:
         parsed = httpx2.URL(url)
         host = parsed.raw_host.decode()
     except (httpx2.InvalidURL, UnicodeError):
-        raise ValidationError(gettext("This is not a web address.")) from None
+        raise ValidationError(gettext("This is not a URL.")) from None
     if parsed.scheme not in ("http", "https") or not host or not 0 < (parsed.port or 80) < 65536:
-        raise ValidationError(gettext("Enter a full address that begins with https:// or http://."))
+        raise ValidationError(gettext("Enter a full URL that begins with https:// or http://."))
     addresses: list[Address] = []
     if host.rstrip(".").rpartition(".")[2] == "localhost":
         addresses = [ip_address("127.0.0.1")]

@@ -22,7 +22,7 @@ def refusal(request: HttpRequest, status: int, title: str, detail: str) -> HttpR
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     details = {
         "BadRequest": str(exception),
-        "DisallowedHost": gettext("This server has another host name. Set BUDGETUI_BASE_URL to its address."),
+        "DisallowedHost": gettext("This server has another host name. Set BUDGETUI_BASE_URL to its URL."),
         "RequestDataTooBig": str(limits.exceeded("sample_bytes")),
         "TooManyFilesSent": gettext("Send at most 1,000 files at a time."),
     }
@@ -46,7 +46,7 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    detail = gettext("There is nothing at this address. It may have been deleted, or belong to another team.")
+    detail = gettext("There is nothing at this URL. It may have been deleted, or belong to another team.")
     return refusal(request, 404, gettext("Not found"), detail)
 
 

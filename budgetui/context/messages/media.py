@@ -26,7 +26,7 @@ MOST_UNPACKED_BYTES = 32 * 1024**2
 
 UNKNOWN_SIZE = sentence(
     "chat.unknown_file",
-    "The size of a file is unknown, since only its address or id was given. It was counted as one page.",
+    "The size of a file is unknown, since only its URL or id was given. It was counted as one page.",
 )
 GUESSED_SIZE = sentence(
     "chat.guessed_file", "The tokens of a file are unknown, and were guessed from its size in bytes."

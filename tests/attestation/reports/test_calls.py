@@ -44,7 +44,9 @@ def test_paging_keeps_the_filter_and_shows_each_call_once(team, as_viewer):
     ingest(team, [named(n, at=f"2026-11-10T12:{n:02}:00Z") for n in range(60)] + [line(servedModel="gpt-5")])
     first = as_viewer.get(f"{CALLS}?served=claude-opus-4-8")
     second = as_viewer.get(link(first, "Older ›"))
-    assert "60 calls: $45.00 actual, $90.00 estimated, a gap of −$45.00." in words(second)
+    assert "60 calls cost $45.00. The requested models would have cost $90.00, a gap of −$45.00." in words(
+        second
+    )
     assert ids(first) + ids(second) == [str(n) for n in reversed(range(60))]
     assert ids(as_viewer.get(link(second, "‹ Newer"))) == ids(first)
 
@@ -91,7 +93,7 @@ def test_another_teams_call_and_upload_show_nothing(team, other_team, as_viewer)
 @pytest.mark.parametrize("query", ["", "tag=a:1&tag=b:2", "upload={upload}", "q=msg_0123456789abcdef_a"])
 def test_any_filter_shows_its_count_and_total(team, as_viewer, query):
     upload = ingest(team, [named("a", tags={"a": "1", "b": "2"})])
-    assert "1 call: $0.75 actual" in words(as_viewer.get(f"{CALLS}?{query.format(upload=upload.pk)}"))
+    assert "1 call cost $0.75" in words(as_viewer.get(f"{CALLS}?{query.format(upload=upload.pk)}"))
 
 
 def test_a_mistyped_tag_keeps_the_filter_in_force(team, as_viewer):

@@ -77,7 +77,7 @@ def test_the_gates_count_leads_to_just_those_calls(team, as_editor):
     ingest(team, [line(at=f"2026-11-12T12:{minute:02}:00Z") for minute in range(50)])
     page = as_editor.post(DRIFT, {"window": "10", "threshold": "5"}, follow=True)
     calls = as_editor.get(link(page, "10 calls"))
-    assert "10 calls: $7.50 actual" in words(calls)
+    assert "10 calls cost $7.50" in words(calls)
     assert [call.time.minute for call in calls.context["calls"]] == list(range(49, 39, -1))
 
 

@@ -37,12 +37,17 @@ def test_a_late_customer_is_first_to_the_last_digit_everywhere(team, as_viewer, 
     assert Decimal(api.get("/api/v1/report?by=customer").json()["groups"][0]["actual"]) == cost
 
 
+def test_days_that_were_not_logged_do_not_read_as_a_rise(team, as_viewer):
+    ingest(team, of("a", 10, day=20) + of("a", count=3))
+    seen = words(as_viewer.get(f"{IN_NOVEMBER}&by=customer"))
+    assert "Change Cannot tell The logs begin on 20 Oct 2026" in seen and "+$" not in seen
+
+
 def test_two_groupings_are_crossed_and_each_row_leads_to_its_calls(team, as_viewer):
-    ingest(
-        team,
-        of("a", count=3, env="prod") + of("a", count=2) + of("b", env="prod") + of("a", 10, 6, env="prod"),
-    )
+    ingest(team, of("a", count=3, env="prod") + of("a", count=2) + of("b", env="prod"))
+    ingest(team, of("a", 10, 6, day=1, env="prod"))
     page = as_viewer.get(f"{IN_NOVEMBER}&by=customer&by=env")
+    assert "“a · prod” cost the most, with 50% of the total." in words(page)
     assert (
         "a prod $2.25 50% −$2.25 −50% 3 300,000 30,000 Unknown a (untagged) $1.50 33.3% +$1.50 new"
         in words(page)
@@ -120,7 +125,7 @@ def test_each_month_is_converted_at_its_own_rate(team, as_owner, api):
         ("3.75", "375"),
         ("1.5", "225"),
     ]
-    assert "11 calls: ¥1,200 actual" in words(as_owner.get("/t/acme/calls/"))
+    assert "11 calls cost ¥1,200" in words(as_owner.get("/t/acme/calls/"))
     assert "All months ¥2,400 ¥1,200" in words(as_owner.get("/t/acme/months/"))
     assert api.get("/api/v1/report").json()["actual"] == "8.25"
 
@@ -133,7 +138,7 @@ def test_each_month_is_converted_at_its_own_rate(team, as_owner, api):
 
 
 def test_a_month_with_no_rate_stays_in_dollars_and_says_so(team, as_owner):
-    ingest(team, of("a", 10, 2) + of("a", 11, 4))
+    ingest(team, of("a", 10, 2, day=1) + of("a", 11, 4))
     report_in(as_owner, "JPY", m11="200")
     missing = "In US dollars, since no JPY rate is set for October 2026."
     for path in (

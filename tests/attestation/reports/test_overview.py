@@ -93,13 +93,13 @@ def test_the_snippets_hold_a_new_key_once_and_its_first_call_opens_the_overview(
 
 
 LEADS = {
-    "one call": (on(12, 15, **SAME), "1 call to claude-fable-5 cost $1.50.", "1 call: $1.50"),
-    "old calls": (on(3, 1, 2, **SAME), "2 calls to claude-fable-5 cost $3.00.", "2 calls: $3.00"),
-    "undated calls": ([line(at=None, **SAME)], "1 call to claude-fable-5 cost $1.50.", "1 call: $1.50"),
+    "one call": (on(12, 15, **SAME), "1 call to claude-fable-5 cost $1.50.", "1 call cost $1.50"),
+    "old calls": (on(3, 1, 2, **SAME), "2 calls to claude-fable-5 cost $3.00.", "2 calls cost $3.00"),
+    "undated calls": ([line(at=None, **SAME)], "1 call to claude-fable-5 cost $1.50.", "1 call cost $1.50"),
     "the top spender": (
         on(12, 3, 3, **SAME) + on(12, 3, 10, **HAIKU),
         "claude-fable-5 accounts for $4.50, 75% of the total.",
-        "3 calls: $4.50",
+        "3 calls cost $4.50",
     ),
     "no price": (
         on(12, 3, 2, **UNPRICED) + on(12, 3, **SAME),
