@@ -90,7 +90,7 @@ def test_it_applies_the_budget_that_the_profile_follows(server):
     ("url", "key"), [("localhost:8000", "key"), ("http://host:port", "key"), ("http://h", "é")]
 )
 def test_a_wrong_address_or_key_is_refused_at_once(url, key):
-    with pytest.raises(ValueError, match=r"address|key"):
+    with pytest.raises(ValueError, match=r"URL|key"):
         ProfileClient(url, key)
 
 
