@@ -9,6 +9,7 @@ from django.utils.translation import gettext
 
 from attestation.currency.exchange import Exchange
 from attestation.months import Month, days_name, months_between
+from attestation.reports.comparable import ComparedDays, obstacle_between
 from attestation.reports.dimensions import value_name
 from attestation.reports.selection import Selection
 from attestation.reports.spending import Spender, Spending, calls_of, exchange_of, spending, spooled_spending
@@ -90,7 +91,7 @@ class GroupName:
 class ExploredGroup:
     names: list[GroupName]
     spender: Spender
-    change: CostChange | None  # None where either period's cost is unknown
+    change: CostChange | None  # None where the periods cannot be compared, or its cost in one is unknown
     share: Decimal | None  # of the whole cost
     chosen: Selection | None = None
 
@@ -109,7 +110,7 @@ class Exploration:
         self.page, self.first, self.last, self.by = page, first, last, by
         self.chosen = page.between(first, last)
         # The last 30 days are no calendar month, even when they begin on the 1st.
-        earlier = (days_before if page.where.first else as_many_before)(first, last)
+        self._earlier_days = earlier = (days_before if page.where.first else as_many_before)(first, last)
         self.earlier, self.earlier_name = page.between(*earlier), days_name(*earlier)
         self.is_by_tag = any(map(tag_key, by))
         self.exchange = exchange_of(self.chosen)
@@ -122,7 +123,7 @@ class Exploration:
 
     @property
     def holds_today(self) -> bool:
-        """Then its change compares part of a day, or days still to come, with whole days."""
+        """Then its change compares part of a day with whole days."""
         return self.first <= self.page.team.today() <= self.last
 
     @cached_property
@@ -139,6 +140,14 @@ class Exploration:
             self.by,
             self.change_exchange,
             among=self.now.listed if len(self.now.spenders) <= MOST_NAMED else None,
+        )
+
+    @cached_property
+    def obstacle(self) -> str:
+        """With one, no group has a change."""
+        return obstacle_between(
+            ComparedDays(self.page, *self._earlier_days, self.before.whole.group.sums),
+            ComparedDays(self.page, self.first, self.last, self.now.whole.group.sums),
         )
 
     @cached_property
@@ -165,7 +174,7 @@ class Exploration:
         gone = (
             spender for values, spender in self.before.spenders.items() if values not in self.now.spenders
         )
-        return ZERO if self.now.rest else sum((spender.actual for spender in gone), ZERO)
+        return ZERO if self.now.rest or self.obstacle else sum((spender.actual for spender in gone), ZERO)
 
     @cached_property
     def whole(self) -> ExploredGroup:
@@ -189,9 +198,7 @@ class Exploration:
         return GroupName(value_name(dimension, value), calls_of(self.page, [dimension], (value,)))
 
     def _change(self, before: Decimal, now: Spender) -> CostChange | None:
-        if not self.before.spenders or not all(
-            has_price(each.group.sums) for each in (now, self.before.whole)
-        ):
+        if self.obstacle or not has_price(now.group.sums):
             return None
         is_converted = self.change_exchange.currency == self.exchange.currency
         return CostChange(before, now.actual if is_converted else now.group.sums.actual)

@@ -78,10 +78,10 @@ def converted_cells(dollars: CsvRow, currency: Currency, rate: Decimal | None) -
 def groups_csv(explored: Exploration) -> Iterator[bytes]:
     """One row a group, and no totals. The database is read now, and each row is made as it is sent."""
     currency, before = explored.exchange.currency, explored.change_exchange.currency
-    has_earlier, language = bool(explored.before.spenders), translation.get_language()
+    obstacle, language = explored.obstacle, translation.get_language()
 
     def row(values: Values, spender: Spender) -> CsvRow:
-        usage, change = spender.group.usage, explored.change_of(values, spender) if has_earlier else None
+        usage, change = spender.group.usage, None if obstacle else explored.change_of(values, spender)
         hit_rate = None if (rate := spender.cache_hit_rate) is None else round(Decimal(rate), 4)
         return [
             *(explored.first, explored.last),

@@ -5,25 +5,19 @@ from datetime import date
 from decimal import Decimal
 from functools import cached_property
 
-from django.utils.translation import gettext
-
-from attestation.months import Month, day_name
+from attestation.months import Month
 from attestation.queries.conversations import OF_A_STEP
 from attestation.queries.totals import calls_kept_from, tag_keys
+from attestation.reports.comparable import ComparedDays, obstacle_between, undated_calls
 from attestation.reports.comparison import Move, moves_between
 from attestation.reports.dimensions import dimension_name, spelled, usual_key, value_name
 from attestation.reports.exploring import DEFAULT_DAYS, CostChange, as_many_before, last_days
 from attestation.reports.period import Period
 from attestation.reports.selection import Selection
 from attestation.reports.spending import Spender, calls_of
-from attestation.reports.wording import has_price, lacks_usage
 from budgetui.ledger.grouping import MODEL, Group, tag_dimension
-from budgetui.ledger.sums import Sums, usage_of
+from budgetui.ledger.sums import usage_of
 from budgetui.ledger.tags import CONVERSATION
-
-# Any 30 days hold from 20 to 22 workdays.
-DAYS_APART = 2
-MOST_UNDATED = 0.05
 
 
 @dataclass(frozen=True)
@@ -63,23 +57,14 @@ class RecentDays:
 
     @cached_property
     def undated_calls(self) -> int:
-        return _undated(self.period)
+        return undated_calls(self.period.joined)
 
     @cached_property
     def obstacle(self) -> str:
-        """Why a change would mislead: days that were not logged would read as a rise or a fall."""
         periods = (self.earlier, self.later)
-        if self.span[0] > self.earlier.first:
-            return gettext("The logs begin on %(day)s") % {"day": day_name(self.span[0])}
-        if not all(_has_cost(each.sums) for each in periods):
-            return gettext("The cost of one period is unknown")
-        if any(_undated(each) > MOST_UNDATED * each.sums.calls for each in periods):
-            return gettext("Some calls have no logged time")
-        before, now = map(_days_logged, periods)
-        if abs(now - before) > DAYS_APART:
-            text = gettext("Days with calls: %(now)s, against %(before)s before")
-            return text % {"now": now, "before": before}
-        return "" if self.earlier.rows else gettext("No such calls in the 30 days before")
+        return obstacle_between(
+            *(ComparedDays(self.page, each.first, each.last, each.sums) for each in periods)
+        )
 
     @property
     def change(self) -> CostChange | None:
@@ -115,15 +100,3 @@ class RecentDays:
 def _was_retagged(moves: list[Move]) -> bool:
     untagged = sum(move.change for move in moves if not move.value)
     return -untagged / moves[0].change > Decimal("0.5")
-
-
-def _has_cost(sums: Sums) -> bool:
-    return has_price(sums) and not lacks_usage(sums)
-
-
-def _undated(period: Period) -> int:
-    return sum(row.calls for row in period.joined if row.shape.time_assigned)
-
-
-def _days_logged(period: Period) -> int:
-    return len({row.day for row in period.around if period.first <= row.day <= period.last})

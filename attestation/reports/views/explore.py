@@ -1,4 +1,3 @@
-from datetime import date
 from typing import Any
 
 from django.core.exceptions import BadRequest
@@ -31,14 +30,12 @@ def explore(request: HttpRequest, team: Team) -> HttpResponse:
     if grouping.is_valid() and chosen:
         page, (first, last) = context["page"], context["days"]
         explored = Exploration(page, first, last, grouping.by, grouping.cleaned_data["rows"] or ROWS)
-        context |= (
-            _results(explored, context["span"]) if explored.now.spenders else {"near_tags": near_tags(page)}
-        )
+        context |= _results(explored) if explored.now.spenders else {"near_tags": near_tags(page)}
         context["explored"] = explored
     return render(request, "reports/explore.html", context)
 
 
-def _results(explored: Exploration, span: tuple[date, date]) -> dict[str, Any]:
+def _results(explored: Exploration) -> dict[str, Any]:
     return {
         "chosen": explored.chosen,
         "exchange": explored.exchange,
@@ -49,7 +46,6 @@ def _results(explored: Exploration, span: tuple[date, date]) -> dict[str, Any]:
         "export_query": query_of(
             explored.page.but(last=explored.last).where, (("by", spelled(each)) for each in explored.by)
         ),
-        "logs_begin_before": span[0] if span[0] > (explored.earlier.where.first or span[0]) else None,
         "more_rows": min(10 * len(explored.groups), MOST_ROWS) if len(explored.groups) < MOST_ROWS else None,
     }
 

@@ -37,10 +37,57 @@ def test_a_late_customer_is_first_to_the_last_digit_everywhere(team, as_viewer, 
     assert Decimal(api.get("/api/v1/report?by=customer").json()["groups"][0]["actual"]) == cost
 
 
-def test_days_that_were_not_logged_do_not_read_as_a_rise(team, as_viewer):
-    ingest(team, of("a", 10, day=20) + of("a", count=3))
-    seen = words(as_viewer.get(f"{IN_NOVEMBER}&by=customer"))
-    assert "Change Cannot tell The logs begin on 20 Oct 2026" in seen and "+$" not in seen
+def each_day(month, days, **changes):
+    return [call for day in days for call in on(month, day, tags={"customer": "a"}, **changes)]
+
+
+OCTOBER_DAYS, NOVEMBER_DAYS = each_day(10, range(1, 32)), each_day(11, range(1, 31))
+OBSTACLES = {
+    "The logs begin on 20 Oct 2026": each_day(10, range(20, 32)),
+    "No calls in 1–31 Oct": each_day(9, [30]),
+    "Days with calls: 30, against 10 before": each_day(10, range(1, 11)),
+    "The cost of one period is unknown": each_day(10, range(1, 32), inputTokens=None, outputTokens=None),
+}
+
+
+def change_in(client, query):
+    """On the page, and what the CSV says that the first group cost before."""
+    seen = words(client.get(f"{EXPLORE}?{query}")).partition("Change ")[2].partition(" Calls")[0]
+    return seen, csv_rows(client.get(f"{EXPLORE}export.csv?{query}"))[0]["actual_before_usd"]
+
+
+@pytest.mark.parametrize("by", ["model", "customer"])
+@pytest.mark.parametrize(("reason", "earlier"), OBSTACLES.items(), ids=OBSTACLES)
+def test_days_that_cannot_be_compared_have_no_change_on_the_page_or_in_the_csv(
+    team, as_viewer, reason, earlier, by
+):
+    ingest(team, earlier + NOVEMBER_DAYS)
+    assert change_in(as_viewer, f"from=2026-11-01&to=2026-11-30&by={by}") == (f"Cannot tell {reason}", "")
+    assert "+$" not in words(as_viewer.get(f"{IN_NOVEMBER}&by={by}"))
+
+
+def test_calls_that_were_given_their_day_are_no_rise(team, as_viewer):
+    undated = [line(at=None, tags={"customer": "b"}) for _ in range(2)]
+    ingest(team, OCTOBER_DAYS + NOVEMBER_DAYS + of("b", 10))
+    ingest(team, undated, day=date(2026, 11, 5))
+    november = "from=2026-11-01&to=2026-11-30"
+    assert change_in(as_viewer, november) == ("Cannot tell Some calls have no logged time", "")
+    assert change_in(as_viewer, f"{november}&tag=customer:a")[1] == "23.25"
+
+
+@pytest.mark.parametrize(
+    ("query", "before"),
+    [
+        ("from=2026-03-01&to=2026-03-31", "21"),  # three days longer than February
+        ("from=2026-03-01&to=2026-03-31&tag=customer:seldom", "0.75"),
+        ("from=2026-03-29&to=2026-04-04", ""),  # four of seven days are not logged
+        ("from=2026-03-31&to=2026-04-01", ""),
+    ],
+)
+def test_only_the_days_on_which_the_team_logged_nothing_count_as_missing(team, as_viewer, query, before):
+    seldom = [call for day in range(1, 9) for call in of("seldom", 3, day=day)] + of("seldom", 2)
+    ingest(team, each_day(2, range(1, 29)) + each_day(3, range(1, 32)) + seldom)
+    assert change_in(as_viewer, f"{query}&by=customer")[1] == before
 
 
 def test_two_groupings_are_crossed_and_each_row_leads_to_its_calls(team, as_viewer):
@@ -60,7 +107,8 @@ def test_two_groupings_are_crossed_and_each_row_leads_to_its_calls(team, as_view
 
 @pytest.mark.parametrize("by", ["model", "provider", "source", "customer"])
 def test_the_chart_and_the_rows_each_add_up_to_the_whole(team, as_viewer, by):
-    ingest(team, [call for n in range(9) for call in of(f"c{n}", count=n + 1, day=n + 1)] + of("old", 10, 2))
+    ingest(team, [call for n in range(9) for call in of(f"c{n}", count=n + 1, day=n + 1)])
+    ingest(team, [call for n in range(9) for call in of("old", 10, day=n + 1)])
     page = as_viewer.get(f"{IN_NOVEMBER}&by={by}&rows=7")
     traces, rows = figures(page)[0]["data"], page.context["explored"].groups_and_rest
     assert (
@@ -68,7 +116,7 @@ def test_the_chart_and_the_rows_each_add_up_to_the_whole(team, as_viewer, by):
         == sum(row.spender.actual for row in rows)
         == 33.75
     )
-    assert sum(row.change.amount for row in rows) == Decimal("32.25")
+    assert sum(row.change.amount for row in rows) == 27
     assert as_viewer.get(traces[0]["links"][-1]).context["sums"].calls == 9
 
 
@@ -173,7 +221,8 @@ def test_spellings_that_differ_only_in_case_are_one_model(team, as_viewer):
 
 def test_the_csv_streams_every_value_with_what_it_cost_before(team, as_viewer, monkeypatch):
     monkeypatch.setattr("attestation.queries.groups._GROUPS_A_FETCH", 2)
-    ingest(team, [call for n in range(1, 6) for call in of(f"c{n}", 11, n)] + of("c2", 10, 4) + on(11, 3))
+    ingest(team, [call for n in range(1, 6) for call in of(f"c{n}", 11, n)] + on(11, 3))
+    ingest(team, of("c2", 10, 4, day=1))
     answer = as_viewer.get(
         f"{IN_NOVEMBER.replace('?', 'export.csv?')}&by=customer", HTTP_ACCEPT_LANGUAGE="ja"
     )
