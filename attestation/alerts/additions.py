@@ -12,7 +12,7 @@ from attestation.alerts.models import Alert
 from attestation.alerts.wording import about_budget
 from attestation.hooks import calls_arrived, deletion_began, figures_changed, tag_erased
 from attestation.reports.hooks import Headline, OverviewPanel, Urgency, overview_panels
-from attestation.storage.lane import CALLS_LANE
+from attestation.storage.serial_queue import CALLS_QUEUE
 from budgetui.base.hooks import Panel
 from budgetui.base.jobs.running import periodic, unfinished_jobs
 from budgetui.base.teams.hooks import still_held
@@ -30,7 +30,7 @@ tag_erased.add(erase_value)
 def check_idle_teams() -> None:
     """Logs stop and months end without any upload."""
     for team in Team.objects.all():
-        if not unfinished_jobs(team, CALLS_LANE).exists():
+        if not unfinished_jobs(team, CALLS_QUEUE).exists():
             check(team)
 
 

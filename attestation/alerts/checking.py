@@ -8,7 +8,7 @@ from attestation.alerts.delivery import announce
 from attestation.alerts.models import Alert, Watch
 from attestation.alerts.states import Inspection
 from attestation.alerts.stops import replace_stops, stops_of
-from attestation.storage.lane import CALLS_LANE
+from attestation.storage.serial_queue import CALLS_QUEUE
 from budgetui.base.jobs.running import Run, enqueue_once, job
 from budgetui.base.teams.models import Team
 from budgetui.phrases import sentence
@@ -36,13 +36,13 @@ def check_in_a_moment(team: Team) -> None:
     enqueue_once(team, _check_live_calls, title=_CHECKING(), in_seconds=LIVE_CHECK_SECONDS)
 
 
-@job("alerts.check", lane=CALLS_LANE, routine=True)
+@job("alerts.check", serial_queue=CALLS_QUEUE, routine=True)
 def _check_after_uploads(run: Run) -> None:
     check(run.team)
     Watch.objects.filter(team=run.team, after_deletion=True).update(after_deletion=False)
 
 
-@job("alerts.check_live", lane="alerts", routine=True)
+@job("alerts.check_live", serial_queue="alerts", routine=True)
 def _check_live_calls(run: Run) -> None:
     if run.team.has_demo:
         check_soon(run.team)  # Demo data that is half loaded must not be taken for news.

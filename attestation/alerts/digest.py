@@ -16,7 +16,7 @@ from attestation.queries.snapshot import one_moment
 from attestation.reports.selection import Selection
 from attestation.reports.spikes import about_cause, about_size, causes_of, spikes_of
 from attestation.savings.basis import Basis
-from attestation.storage.lane import CALLS_LANE
+from attestation.storage.serial_queue import CALLS_QUEUE
 from budgetui.base.jobs.running import periodic, unfinished_jobs
 from budgetui.base.teams import audit
 from budgetui.base.teams.models import Team, Topic
@@ -52,7 +52,7 @@ def set_digest(watch: Watch, actor: audit.Actor, wanted: bool) -> None:
 @periodic(seconds=600)
 def send_digests() -> None:
     for watch in Watch.objects.filter(sends_digest=True, team__in=Team.objects.all()).select_related("team"):
-        if not unfinished_jobs(watch.team, CALLS_LANE).exists():
+        if not unfinished_jobs(watch.team, CALLS_QUEUE).exists():
             _send(watch, timezone.now())
 
 

@@ -1,4 +1,4 @@
-"""The check in words, with a link to what would mend each difference."""
+"""The check in words, with a link to what would fix each difference."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -53,7 +53,7 @@ class Segment(TeamOwned):
     """A piece of the columnar copy of the calls. `storage.columns` says how it works."""
 
     team = models.ForeignKey(Team, models.CASCADE, related_name="+", db_index=False)
-    shelf = models.BigIntegerField()
+    partition = models.BigIntegerField(db_column="shelf")
     name = models.CharField(max_length=32, help_text="Of the file that caches `data`.")
     rows = models.IntegerField(default=0)
     cancelling = models.IntegerField(default=0, help_text="How many of the rows cancel earlier ones.")
@@ -65,4 +65,4 @@ class Segment(TeamOwned):
     data = models.BinaryField(help_text="Parquet. It stands last, so that SQLite reads the rest without it.")
 
     class Meta:
-        indexes = [models.Index(fields=["team", "shelf"], name="segment_by_shelf")]
+        indexes = [models.Index(fields=["team", "partition"], name="segment_by_shelf")]

@@ -12,7 +12,7 @@ from attestation.price_pages.in_use import models_in_use
 from attestation.prices.book import book_for
 from attestation.prices.models import StoredTerm
 from attestation.queries.totals import totals
-from attestation.storage.lane import CALLS_LANE
+from attestation.storage.serial_queue import CALLS_QUEUE
 from budgetui.base.jobs.models import Job
 from budgetui.base.jobs.running import unfinished_jobs
 from budgetui.base.teams.access import team_page
@@ -34,7 +34,7 @@ def price_list(request: HttpRequest, team: Team) -> HttpResponse:
         "unpriced_names": len({model.name for model in models if model.incomplete}),
         "unpriced_calls": sum(model.unpriced_calls for model in models),
         "terms": _terms_by_kind(team),
-        "job": unfinished_jobs(team, CALLS_LANE).filter(kind=_REPRICING).last(),
+        "job": unfinished_jobs(team, CALLS_QUEUE).filter(kind=_REPRICING).last(),
         "list": current_list(),
         "list_age": age.days,
         "list_is_old": age > _LIST_IS_OLD,

@@ -1,12 +1,12 @@
-"""What a host works out once for each full shelf, so that a query reads a few rows and not every call.
+"""What a host works out once for each full partition, so that a query reads a few rows and not every call.
 
-An extract is what a query's own SQL makes of one shelf: its sums by day, or its calls that missed the
-cache. A call's rows are all on one shelf, so a query can read the extracts of some shelves and the calls
-of the others. The file is named after all that went into it: the segments, the question, the time zone, the
-prices and the code. So an extract is never out of date, only unused.
+An extract is what a query's own SQL makes of one partition: its sums by day, or its calls that missed the
+cache. A call's rows are all in one partition, so a query can read the extracts of some partitions and the
+calls of the others. The file is named after all that went into it: the segments, the question, the time zone,
+the prices and the code. So an extract is never out of date, only unused.
 
-It is removed with its shelf's first segment. That is soon enough for a value that is erased or expires, since
-rows only leave a shelf when all its segments are replaced.
+It is removed with its partition's first segment. That is soon enough for a value that is erased or expires,
+since rows only leave a partition when all its segments are replaced.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -32,14 +32,14 @@ from budgetui.ledger.times import MICROSECOND
 
 T = TypeVar("T")
 
-# From a scan, its rows and a shelf's number, the SQL for that shelf's extract. None if it comes to nothing.
+# From a scan, its rows and a partition's number, the SQL for its extract. None if it comes to nothing.
 Extracting = Callable[[DuckDBPyConnection, Scan, str, int], str | None]
-# The files of extracts, by the shelf's number.
+# The files of extracts, by the partition's number.
 Extracted = dict[int, Path]
 
-# A question about less of a shelf's time than this does not pay for reading all of it.
+# A question about less of a partition's time than this does not pay for reading all of it.
 LEAST_OVERLAP = 0.25
-# An extract with more rows than this share of its shelf's, such as sums by a request id, is not kept.
+# An extract with more rows than this share of its partition's, such as sums by a request id, is not kept.
 MOST_ROWS = 0.5
 
 
@@ -60,14 +60,14 @@ def _digest_of_prices(book: PriceBook) -> str:
     return sha256(repr(book.terms).encode() + msgspec.json.encode(book.prices)).hexdigest()
 
 
-def on_shelves(numbers: Iterable[int]) -> str:
-    """The condition that a row is on one of these. As ranges of `id`, it lets DuckDB skip the other files."""
-    size = columns.SHELF
+def in_partitions(numbers: Iterable[int]) -> str:
+    """The condition that a row is in one of these. As ranges of `id`, it lets DuckDB skip the other files."""
+    size = columns.PARTITION_SIZE
     ranges = (f"id BETWEEN {run[0] * size} AND {(run[-1] + 1) * size - 1}" for run in runs_of(numbers))
     return f"({' OR '.join(ranges) or 'false'})"
 
 
-class _Shelf(NamedTuple):
+class _Partition(NamedTuple):
     number: int
     times: range
     rows: int
@@ -81,7 +81,7 @@ class Extracts:
     ) -> None:
         """`question` must differ wherever `extracting` does.
 
-        With `looks_back`, an extract also depends on other shelves' calls, from that long before its own.
+        With `looks_back`, an extract also depends on other partitions' calls, from that long before its own.
         """
         self._scan, self._search, self._question = scan, scan.search, list(question)
         self._extracting, self._looks_back = extracting, looks_back
@@ -93,21 +93,24 @@ class Extracts:
                 return work(extracted)
         except (duckdb.IOException, duckdb.InvalidInputException, OSError):
             # The disk is full, or a file is damaged or was removed meanwhile. The calls have the answer too.
-            parquet.discard_extracts(shelf.path for shelf in self._shelves)
+            parquet.discard_extracts(partition.path for partition in self._partitions)
         return work({})
 
     @cached_property
-    def _shelves(self) -> list[_Shelf]:
+    def _partitions(self) -> list[_Partition]:
         """Those that the scan reads, newest first, but not the one that new calls go to."""
         segments = columns.segments_of(self._search.team)
-        newest = segments.order_by("-shelf").values_list("shelf", flat=True).first()
-        if not (numbers := {segment.shelf for segment in self._scan.segments} - {newest}):
+        newest = segments.order_by("-partition").values_list("partition", flat=True).first()
+        if not (numbers := {segment.partition for segment in self._scan.segments} - {newest}):
             return []
-        every = list(segments if self._looks_back else segments.filter(shelf__in=numbers))
-        by_shelf = rows_by(every, lambda segment: segment.shelf)
-        return [self._shelf(by_shelf[n], every) for n in sorted(numbers & by_shelf.keys(), reverse=True)]
+        every = list(segments if self._looks_back else segments.filter(partition__in=numbers))
+        by_partition = rows_by(every, lambda segment: segment.partition)
+        return [
+            self._partition(by_partition[n], every)
+            for n in sorted(numbers & by_partition.keys(), reverse=True)
+        ]
 
-    def _shelf(self, own: list[Segment], every: list[Segment]) -> _Shelf:
+    def _partition(self, own: list[Segment], every: list[Segment]) -> _Partition:
         times, sources = range(min(s.first_at for s in own), max(s.last_at for s in own) + 1), own
         if self._looks_back:
             start = times.start - self._looks_back // MICROSECOND
@@ -115,17 +118,17 @@ class Extracts:
         terms = [self._question, str(self._search.zone), _digest_of_prices(self._search.pricing.book), _CODE]
         digest = sha256(repr([terms, [each.name for each in sources]]).encode()).hexdigest()[:32]
         path = parquet.path_of_extract(own[0].name, digest)
-        return _Shelf(own[0].shelf, times, sum(each.rows for each in own), sources, path)
+        return _Partition(own[0].partition, times, sum(each.rows for each in own), sources, path)
 
     def _extracted(self) -> Extracted:
         """An empty file says that an extract was too large to keep, and then no older ones are made."""
         extracted, making = {}, self._search.is_every_call_of_its_days
-        for shelf in self._shelves:
-            if making and not shelf.path.exists() and self._overlap(shelf.times) >= LEAST_OVERLAP:
-                self._make(shelf)
-            if shelf.path.exists() and shelf.path.stat().st_size:
-                extracted[shelf.number] = shelf.path
-            elif shelf.path.exists():
+        for partition in self._partitions:
+            if making and not partition.path.exists() and self._overlap(partition.times) >= LEAST_OVERLAP:
+                self._make(partition)
+            if partition.path.exists() and partition.path.stat().st_size:
+                extracted[partition.number] = partition.path
+            elif partition.path.exists():
                 making = False
         return extracted
 
@@ -133,17 +136,17 @@ class Extracts:
         asked = self._search.times
         return (min(times.stop, asked.stop) - max(times.start, asked.start)) / len(times)
 
-    def _make(self, shelf: _Shelf) -> None:
+    def _make(self, partition: _Partition) -> None:
         search = CallSearch(self._search.team, Filter(utc=self._search.where.utc), self._search.pricing.book)
         search.times = range(
-            shelf.times.start - (self._looks_back or timedelta()) // MICROSECOND, shelf.times.stop
+            partition.times.start - (self._looks_back or timedelta()) // MICROSECOND, partition.times.stop
         )
 
         def write(duck: DuckDBPyConnection, rows: str) -> None:
-            if select := self._extracting(duck, scan, rows, shelf.number):
-                parquet.write_extract(duck, select, shelf.path, int(MOST_ROWS * shelf.rows))
+            if select := self._extracting(duck, scan, rows, partition.number):
+                parquet.write_extract(duck, select, partition.path, int(MOST_ROWS * partition.rows))
 
-        if not (scan := Scan(search, shelf.sources)).empty:
+        if not (scan := Scan(search, partition.sources)).empty:
             scan.run(write)
 
 
@@ -162,7 +165,7 @@ def run_on_sums(
     def read(extracted: Extracted) -> T:
         days = f"day BETWEEN {day_number(search.first)} AND {day_number(search.last)}"
         sums = f"(FROM {parquet.reading(extracted.values())} WHERE {days})" if extracted else None
-        if (rest := Scan(search, [each for each in scan.segments if each.shelf not in extracted])).empty:
+        if (rest := Scan(search, [each for each in scan.segments if each.partition not in extracted])).empty:
             return parquet.with_room(lambda duck: work(duck, rest, "", sums))
         return rest.run(lambda duck, rows: work(duck, rest, rows, sums))
 

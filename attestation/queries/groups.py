@@ -263,7 +263,7 @@ class GroupQuery:
     def _timeless(self) -> list[str]:
         return sorted(dimension for dimension in self._by if dimension not in OF_DAY)
 
-    def _by_day(self, duck: DuckDBPyConnection, scan: Scan, rows: str, _shelf: int) -> str | None:
+    def _by_day(self, duck: DuckDBPyConnection, scan: Scan, rows: str, _partition: int) -> str | None:
         """Every figure by day and by the `_timeless` dimensions, which are key0…"""
         by = [*self._timeless, grouping.DAY]
         part = GroupQuery(scan.search, by, {})._of_calls(duck, scan, rows)

@@ -22,7 +22,7 @@ def tag_marks(search: CallSearch, keys: Sequence[str]) -> dict[str, int]:
         )
         return ", ".join(f"{each}::DECIMAL(38) AS m{n}" for n, each in enumerate(sums))
 
-    def by_day(_duck: DuckDBPyConnection, scan: Scan, rows: str, _shelf: int) -> str:
+    def by_day(_duck: DuckDBPyConnection, scan: Scan, rows: str, _partition: int) -> str:
         return f"SELECT {scan.local_day(search.zone)} AS day, {marks(scan)} {rows} GROUP BY ALL"
 
     def read(duck: DuckDBPyConnection, scan: Scan, rows: str, sums: str | None) -> tuple[Any, ...]:

@@ -18,7 +18,7 @@ from typing import NamedTuple, TypeVar
 
 from duckdb import DuckDBPyConnection
 
-from attestation.queries.extracts import Extracted, Extracts, on_shelves
+from attestation.queries.extracts import Extracted, Extracts, in_partitions
 from attestation.queries.scan import KIND, Scan, among
 from attestation.queries.search import CallSearch
 from attestation.queries.snapshot import one_moment
@@ -101,16 +101,16 @@ def study(team: Team, where: Filter, work: Callable[["Study"], T], nothing: T) -
         def read(extracted: Extracted) -> T:
             return scan.run(lambda duck, rows: work(Study(duck, scan, rows, matching, extracted)))
 
-        return Extracts(matching, ["misses", str(team.zone)], _misses_on, LONGEST_PAUSE).read(read)
+        return Extracts(matching, ["misses", str(team.zone)], _misses_in, LONGEST_PAUSE).read(read)
 
 
-def _misses_on(duck: DuckDBPyConnection, scan: Scan, rows: str, shelf: int) -> str | None:
+def _misses_in(duck: DuckDBPyConnection, scan: Scan, rows: str, partition: int) -> str | None:
     """With all their columns, so that any filter can be applied to them."""
     if CONVERSATION not in scan.keys:
         return None
     counts = (f'{scan.count(name)} AS "{name}"' for name in scan.counts[1:])
     columns = [*counts, *map(scan.tag, sorted(scan.keys))]
-    misses = Study(duck, scan, rows, scan, {}, [shelf]).misses_with(columns)
+    misses = Study(duck, scan, rows, scan, {}, [partition]).misses_with(columns)
     # Parquet has no 128-bit whole number, but it has a decimal of that size.
     return f"SELECT * REPLACE (extra::DECIMAL(38) AS extra) FROM {misses}"
 
@@ -143,14 +143,14 @@ class Study:
         rows: str,
         matching: Scan,
         extracted: Extracted,
-        shelves: Sequence[int] = (),
+        partitions: Sequence[int] = (),
     ) -> None:
-        """`extracted` has some shelves' misses. It finds those of `shelves`, or else of all the others."""
+        """`extracted` has some partitions' misses. It finds those of `partitions`, or else of the rest."""
         self.duck, self.scan, self.matching, self._around = duck, scan, matching, rows
         self._extracted, self._own = extracted, matching.conditions
-        if shelves or extracted:
-            others = {segment.shelf for segment in matching.segments} - extracted.keys()
-            self._own += f" AND {on_shelves(shelves or others)}"
+        if partitions or extracted:
+            others = {segment.partition for segment in matching.segments} - extracted.keys()
+            self._own += f" AND {in_partitions(partitions or others)}"
         self.conversation = scan.tag(CONVERSATION)
         self.agent = f"hash({self.conversation}, {scan.tag(SUBAGENT)})"
         self.month = scan.day_of(MONTH, scan.search.team.zone)
@@ -243,7 +243,7 @@ class Study:
         stored = (
             f"SELECT * REPLACE (extra::HUGEINT AS extra) FROM {parquet.reading(self._extracted.values())}"
         )
-        # The empty part brings the columns that these shelves lack.
+        # The empty part brings the columns that these partitions lack.
         rows = f"{stored} UNION ALL BY NAME {self._around} AND false"
         return f"{own} UNION ALL SELECT {names} FROM ({rows}) WHERE {self.matching.conditions}"
 

@@ -90,7 +90,7 @@ class Scan:
         self.search = search
         times = search.times
         during = segments_of(search.team).filter(last_at__gte=times.start, first_at__lt=times.stop)
-        # Newest first, so that a search for the newest calls can pass over the older segments.
+        # Newest first, so that a search for the newest calls can skip the older segments.
         self.segments = list(during.order_by("-last_at")) if segments is None else segments
         self.counts = [name for name in COUNTS if any(name in each.counts for each in self.segments)]
         self.keys = {key for segment in self.segments for key in segment.tags}

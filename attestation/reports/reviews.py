@@ -18,7 +18,7 @@ from attestation.reports.divisions import TagDivision, marks_of
 from attestation.reports.hooks import BilledAmounts, bill_coverage, billed_amounts
 from attestation.reports.models import Review, SignedDivision
 from attestation.storage.erasure import erase
-from attestation.storage.lane import CALLS_LANE
+from attestation.storage.serial_queue import CALLS_QUEUE
 from budgetui.base.jobs.running import unfinished_jobs
 from budgetui.base.teams.models import Team
 from budgetui.ledger.costs import ZERO
@@ -118,7 +118,7 @@ def calls_are_changing(team: Team) -> bool:
 
 def tags_are_changing(team: Team) -> bool:
     """Whether a value is being erased, which a review would store anew, or an upgrade is copying the tags."""
-    erasures = unfinished_jobs(team, CALLS_LANE).filter(kind=erase.name)
+    erasures = unfinished_jobs(team, CALLS_QUEUE).filter(kind=erase.name)
     return erasures.exists() or LedgerState.objects.filter(team=team, uncopied__gt=0).exists()
 
 

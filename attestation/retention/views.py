@@ -10,7 +10,7 @@ from django.utils.translation import gettext
 from attestation.queries.totals import calls_kept_from, tag_values, totals
 from attestation.retention.forms import ErasureForm, RetentionForm
 from attestation.storage import erasure, expiry
-from attestation.storage.lane import CALLS_LANE
+from attestation.storage.serial_queue import CALLS_QUEUE
 from budgetui.base.jobs.running import unfinished_jobs
 from budgetui.base.teams.access import team_page, user_of
 from budgetui.base.teams.models import Role, Team
@@ -31,7 +31,7 @@ def _page(request: HttpRequest, team: Team, **forms: Any) -> HttpResponse:
         "months": months,
         "first_day": months and expiry.first_day_kept(team, months),
         "kept_from": calls_kept_from(team),
-        "jobs": unfinished_jobs(team, CALLS_LANE).filter(kind__in=(expiry.expire.name, erasure.erase.name)),
+        "jobs": unfinished_jobs(team, CALLS_QUEUE).filter(kind__in=(expiry.expire.name, erasure.erase.name)),
         "retention_form": RetentionForm(initial={"months": months}),
         "erasure_form": ErasureForm(team=team),
     }

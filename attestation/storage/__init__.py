@@ -1,1 +1,1 @@
-"""Everything that writes a team's calls. All of it runs in jobs of one lane, so there is one writer."""
+"""Everything that writes a team's calls. It all runs in one serial queue, so there is one writer."""

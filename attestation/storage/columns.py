@@ -2,7 +2,7 @@
 
 The copy is a set of segments: Parquet files that are kept in SQL and committed with the calls that they
 describe, so it is never behind them. A segment never changes. A call that changes or goes is cancelled by a
-row with a negative `count`, and the two meet when their shelf's segments are merged.
+row with a negative `count`, and the two meet when their partition's segments are merged.
 
 A row is one call, or one piece of its extra work. It holds nothing that depends on prices or the time zone.
 """
@@ -25,12 +25,12 @@ from budgetui.base.teams.models import Team
 from budgetui.ledger.shapes import Shape
 from budgetui.ledger.tally import COUNTS
 
-# Calls with this many consecutive numbers share a shelf, and segments are only merged within one.
-SHELF = 1 << 18
-MOST_SEGMENTS_A_SHELF = 16
+# Calls with this many consecutive numbers share a partition, and segments are only merged within one.
+PARTITION_SIZE = 1 << 18
+MOST_SEGMENTS_A_PARTITION = 16
 
 KEYS = ("id", "at", "fingerprint", "shape")
-# With small row groups, written in any order, a merge never holds a whole shelf in memory.
+# With small row groups, written in any order, a merge never holds a whole partition in memory.
 _FORMAT = (
     "FORMAT parquet, COMPRESSION lz4, WRITE_BLOOM_FILTER false, USE_TMP_FILE false, "
     "ROW_GROUP_SIZE 32768, DICTIONARY_SIZE_LIMIT 16384, PRESERVE_ORDER false"
@@ -61,8 +61,8 @@ def tag_keys_of(team: Team) -> set[str]:
 class Draft:
     """A segment that is being put together. Only `finish` is slow, and it lets other threads run."""
 
-    def __init__(self, team: Team, shelf: int) -> None:
-        self._segment = Segment(team=team, shelf=shelf)
+    def __init__(self, team: Team, partition: int) -> None:
+        self._segment = Segment(team=team, partition=partition)
         self._columns: dict[str, list[Any]] = {}
         self._tags: dict[str, list[str | None]] = {}
 
@@ -90,27 +90,27 @@ def _extend(columns: dict[str, list[Any]], more: Mapping[str, Sequence[Any]], ro
 
 
 def drafts_of(team: Team, changes: Iterable[Rows], numbers: Mapping[Shape, int]) -> list[Draft]:
-    """One draft for each shelf that the changes touch."""
+    """One draft for each partition that the changes touch."""
     drafts: dict[int, Draft] = {}
     for sign, pks, calls in changes:
         own, tags, extras_of = calls.columns
         ids = [*pks, *map(pks.__getitem__, extras_of)]
         shapes = list(map([numbers[shape] for shape in calls.shapes].__getitem__, own["shape"]))
         own = {"id": ids, **own, "shape": shapes, "count": [sign] * len(ids)}
-        for shelf, places in _by_shelf(ids).items():
-            shelved = (own, tags) if len(places) == len(ids) else (_at(places, own), _at(places, tags))
-            drafts.setdefault(shelf, Draft(team, shelf)).add(*shelved)
+        for partition, places in _by_partition(ids).items():
+            taken = (own, tags) if len(places) == len(ids) else (_at(places, own), _at(places, tags))
+            drafts.setdefault(partition, Draft(team, partition)).add(*taken)
     return list(drafts.values())
 
 
-def _by_shelf(ids: list[int]) -> Mapping[int, Sequence[int]]:
-    """The positions of each shelf's rows."""
-    if ids and (shelf := min(ids) // SHELF) == max(ids) // SHELF:
-        return {shelf: range(len(ids))}
-    shelves = defaultdict(list)
+def _by_partition(ids: list[int]) -> Mapping[int, Sequence[int]]:
+    """The positions of each partition's rows."""
+    if ids and (partition := min(ids) // PARTITION_SIZE) == max(ids) // PARTITION_SIZE:
+        return {partition: range(len(ids))}
+    partitions = defaultdict(list)
     for place, pk in enumerate(ids):
-        shelves[pk // SHELF].append(place)
-    return shelves
+        partitions[pk // PARTITION_SIZE].append(place)
+    return partitions
 
 
 def _at(places: Sequence[int], columns: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
@@ -153,10 +153,10 @@ def netted(segments: Sequence[Segment]) -> str:
 
 
 def merged(segments: Sequence[Segment], *, whole: bool) -> Segment:
-    """These segments as one. Only a whole shelf is sure to hold the rows that its negative ones cancel."""
+    """These segments as one. Only a whole partition is sure to hold what its negative rows cancel."""
     segment = Segment(
         team_id=segments[0].team_id,
-        shelf=segments[0].shelf,
+        partition=segments[0].partition,
         cancelling=sum(each.cancelling for each in segments),
         first_at=min(each.first_at for each in segments),
         last_at=max(each.last_at for each in segments),
@@ -186,14 +186,14 @@ def replace(old: Sequence[Segment], new: Segment | None) -> None:
     transaction.on_commit(partial(parquet.discard, unused))
 
 
-def shelve(segment: Segment, *, filled: bool) -> None:
-    """Save a new segment, and keep its shelf quick to read. `filled` says that this one fills the shelf."""
+def save_segment(segment: Segment, *, filled: bool) -> None:
+    """Save a new segment, and keep its partition quick to read. `filled` says that this one fills it."""
     bulk.save_with_bytes(segment, "data")
-    segments = list(segments_of(segment.team).filter(shelf=segment.shelf))
+    segments = list(segments_of(segment.team).filter(partition=segment.partition))
     wasteful = 4 * sum(each.cancelling for each in segments) >= sum(each.rows for each in segments)
     if len(segments) > 1 and (filled or wasteful):
         replace(segments, merged(segments, whole=True))
-    elif len(segments) > MOST_SEGMENTS_A_SHELF:
+    elif len(segments) > MOST_SEGMENTS_A_PARTITION:
         newest = _newest_of_a_size(segments)
         replace(newest, merged(newest, whole=len(newest) == len(segments)))
 

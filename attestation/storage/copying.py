@@ -1,4 +1,4 @@
-"""Making the columnar copy anew from the calls, a shelf at a time: to check it, mend it or first fill it."""
+"""Making the columnar copy from the calls, a partition at a time: to check, repair or first fill it."""
 
 import sys
 from collections.abc import Iterator, Mapping
@@ -25,21 +25,24 @@ from budgetui.ledger.times import moment
 _CALLS_A_READ = 1 << 15
 
 
-def shelves_of(team: Team, numbered: int) -> range:
+def partitions_of(team: Team, numbered: int) -> range:
     return range(
-        first_number(team) // columns.SHELF, (first_number(team) + numbered - 1) // columns.SHELF + 1
+        first_number(team) // columns.PARTITION_SIZE,
+        (first_number(team) + numbered - 1) // columns.PARTITION_SIZE + 1,
     )
 
 
 @contextmanager
-def _copy_of(team: Team, shelf: int, numbers: Mapping[Shape, int]) -> Iterator[list[Segment]]:
-    """The shelf's calls as unsaved segments, whose files last as long as the block."""
+def _copy_of(team: Team, partition: int, numbers: Mapping[Shape, int]) -> Iterator[list[Segment]]:
+    """The partition's calls as unsaved segments, whose files last as long as the block."""
     pieces: list[Segment] = []
     try:
-        for start in range(shelf * columns.SHELF, (shelf + 1) * columns.SHELF, _CALLS_A_READ):
+        for start in range(
+            partition * columns.PARTITION_SIZE, (partition + 1) * columns.PARTITION_SIZE, _CALLS_A_READ
+        ):
             # The numbers are the team's own, and a filter on the team would draw the planner from them.
             some = Call.objects.filter(
-                pk__gte=start, pk__lt=min(start + _CALLS_A_READ, (shelf + 1) * columns.SHELF)
+                pk__gte=start, pk__lt=min(start + _CALLS_A_READ, (partition + 1) * columns.PARTITION_SIZE)
             )
             if found := list(some.order_by("pk").values_list("pk", "fingerprint", "record")):
                 pks, fingerprints, records = zip(*found, strict=True)
@@ -52,19 +55,19 @@ def _copy_of(team: Team, shelf: int, numbers: Mapping[Shape, int]) -> Iterator[l
         parquet.discard(piece.name for piece in pieces)
 
 
-def copy_shelf(
-    team: Team, shelf: int, numbers: Mapping[Shape, int], step: AbstractContextManager[None]
+def copy_partition(
+    team: Team, partition: int, numbers: Mapping[Shape, int], step: AbstractContextManager[None]
 ) -> None:
-    with _copy_of(team, shelf, numbers) as pieces:
+    with _copy_of(team, partition, numbers) as pieces:
         whole = columns.merged(pieces, whole=True) if pieces else None
     with step:
-        columns.replace(list(columns.segments_of(team).filter(shelf=shelf)), whole)
+        columns.replace(list(columns.segments_of(team).filter(partition=partition)), whole)
 
 
-def wrong_days(team: Team, shelf: int, numbers: Mapping[Shape, int]) -> set[date]:
-    """The UTC days on which the shelf's segments differ from its calls."""
-    stored = list(columns.segments_of(team).filter(shelf=shelf))
-    with _copy_of(team, shelf, numbers) as fresh:
+def wrong_days(team: Team, partition: int, numbers: Mapping[Shape, int]) -> set[date]:
+    """The UTC days on which the partition's segments differ from its calls."""
+    stored = list(columns.segments_of(team).filter(partition=partition))
+    with _copy_of(team, partition, numbers) as fresh:
         try:
             times = _differing_times(stored, fresh) if stored or fresh else []
         except (duckdb.Error, Segment.DoesNotExist):
@@ -87,10 +90,10 @@ def _differing_times(stored: list[Segment], fresh: list[Segment]) -> list[int]:
 
 
 def purge(run: Run) -> None:
-    """Merge each shelf that has cancelled rows, so that nothing is left of calls that changed or went."""
+    """Merge each partition that has cancelled rows, so that nothing is left of calls that changed or went."""
     segments = columns.segments_of(run.team)
-    for shelf in set(segments.filter(cancelling__gt=0).values_list("shelf", flat=True)):
-        old = list(segments.filter(shelf=shelf))
+    for partition in set(segments.filter(cancelling__gt=0).values_list("partition", flat=True)):
+        old = list(segments.filter(partition=partition))
         new = columns.merged(old, whole=True)
         with run.step():
             columns.replace(old, new)
@@ -99,15 +102,15 @@ def purge(run: Run) -> None:
 
 def copy_after_upgrade(**_: Any) -> None:
     """Copy the calls that were stored before there was a copy. It is part of migrating, so no page and no
-    job ever meets half a copy. After an interruption it goes on from the last shelf."""
+    job ever meets half a copy. After an interruption it goes on from the last partition."""
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         return
     for state in LedgerState.objects.filter(uncopied__gt=0).select_related("team"):
         team, numbers = state.team, ShapeNumbers(state.team).numbers
-        for shelf in reversed(shelves_of(team, state.uncopied)):
-            left = shelf * columns.SHELF - first_number(team)
-            copy_shelf(team, shelf, numbers, transaction.atomic())
+        for partition in reversed(partitions_of(team, state.uncopied)):
+            left = partition * columns.PARTITION_SIZE - first_number(team)
+            copy_partition(team, partition, numbers, transaction.atomic())
             LedgerState.objects.filter(pk=state.pk).update(uncopied=left)
             done = f"{state.numbered - left:,} of {state.numbered:,}"
             sys.stderr.write(f"Upgrading {team.slug}: {done} calls are indexed by tag.\n")

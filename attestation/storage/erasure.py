@@ -18,9 +18,9 @@ from attestation.storage.compacting import compact_soon
 from attestation.storage.copying import purge
 from attestation.storage.dimensions import forget_unused, stored_shapes
 from attestation.storage.ingest import let_small_work_pass
-from attestation.storage.lane import CALLS_LANE
 from attestation.storage.mentions import ValueMentions
 from attestation.storage.rebuilding import current_writer
+from attestation.storage.serial_queue import CALLS_QUEUE
 from attestation.storage.stored_calls import encode, find_calls
 from attestation.storage.totals import add_to_totals, read_totals
 from attestation.storage.writer import PendingWrite, Writer, first_number
@@ -79,7 +79,7 @@ def _forget_value(ended: Job) -> None:
     Job.objects.filter(pk=ended.pk).update(args={})
 
 
-@job("attestation.erase_tag", lane=CALLS_LANE, on_failure=_forget_value)
+@job("attestation.erase_tag", serial_queue=CALLS_QUEUE, on_failure=_forget_value)
 def erase(run: Run) -> None:
     """It reads the calls and not the copy, since a record that a call was not derived from is not there."""
     if not run.args:

@@ -16,8 +16,8 @@ from attestation.storage.copying import purge
 from attestation.storage.dimensions import forget_unused
 from attestation.storage.forgotten import remember_expired
 from attestation.storage.ingest import let_small_work_pass
-from attestation.storage.lane import CALLS_LANE
 from attestation.storage.rebuilding import current_writer
+from attestation.storage.serial_queue import CALLS_QUEUE
 from attestation.storage.stored_calls import StoredCall, find_calls
 from attestation.storage.timeline import walk
 from attestation.storage.totals import add_to_totals
@@ -77,7 +77,7 @@ def _expire_if_due(team: Team, months: int) -> None:
         enqueue_once(team, expire, title=_EXPIRING())
 
 
-@job("attestation.expire", lane=CALLS_LANE)
+@job("attestation.expire", serial_queue=CALLS_QUEUE)
 def expire(run: Run) -> None:
     team, writer, after, done = run.team, current_writer(run), None, 0
     months = months_kept(team)

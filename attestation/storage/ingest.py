@@ -85,7 +85,7 @@ def read_upload(run: Run, writer: Writer, upload: Upload, file: IO[bytes], *, pr
 
 
 def let_small_work_pass(run: Run, writer: Writer) -> Writer:
-    """For between the steps of a long job in the calls lane, which goes on with the writer returned."""
+    """For between the steps of a long job in the calls' queue, which goes on with the writer returned."""
     queued = Upload.objects.filter(team=run.team, status=Upload.Status.QUEUED, deleting=False)
     small = [upload for upload in queued.filter(size__lte=SMALL_BYTES).order_by("pk") if files.exists(upload)]
     for upload in small:

@@ -9,8 +9,8 @@ from attestation.models import DayTotal, LedgerState
 from attestation.prices.book import book_for
 from attestation.storage import copying
 from attestation.storage.ingest import let_small_work_pass
-from attestation.storage.lane import CALLS_LANE
 from attestation.storage.recounting import Recount
+from attestation.storage.serial_queue import CALLS_QUEUE
 from attestation.storage.totals import read_totals
 from attestation.storage.writer import Writer
 from budgetui.base.jobs.models import Job, State
@@ -50,7 +50,7 @@ def rebuild(team: Team) -> Job:
 
 def reprice(team: Team) -> Job:
     """Queue a repricing. Its checkpoint ends with the `calls` gone through and how many are `unpriced`."""
-    last = unfinished_jobs(team, CALLS_LANE).last()
+    last = unfinished_jobs(team, CALLS_QUEUE).last()
     if last and last.kind == _reprice.name and last.state == State.QUEUED and not last.done:
         return last
     return enqueue(team, _reprice, title=_REPRICING())
@@ -61,7 +61,7 @@ def rebuild_stale() -> None:
     """A new release may bring new rate classes."""
     for state in LedgerState.objects.select_related("team"):
         stale = state.stale_from or state.basis != _basis(state.team)
-        if stale and not unfinished_jobs(state.team, CALLS_LANE).exists():
+        if stale and not unfinished_jobs(state.team, CALLS_QUEUE).exists():
             enqueue(state.team, _rebuild, title=_UPDATING())
 
 
@@ -93,21 +93,21 @@ def _rebuild_from(run: Run, writer: Writer, first: date, progress: bool) -> Writ
     return writer
 
 
-@job("attestation.rebuild", lane=CALLS_LANE)
+@job("attestation.rebuild", serial_queue=CALLS_QUEUE)
 def _rebuild(run: Run) -> None:
     if run.args.get("always") and not run.checkpoint:
         with run.step(checkpoint={"started": True}):
             LedgerState.objects.filter(team=run.team).update(stale_from=date.min)
     writer = current_writer(run, progress=True)
-    shelves = copying.shelves_of(run.team, writer.state.numbered if run.args.get("always") else 0)
-    for done, shelf in enumerate(shelves, 1):
+    partitions = copying.partitions_of(run.team, writer.state.numbered if run.args.get("always") else 0)
+    for done, partition in enumerate(partitions, 1):
         if done > run.checkpoint.get("shelves", 0):
-            step = run.step(done=done, total=len(shelves), checkpoint={"shelves": done})
-            copying.copy_shelf(run.team, shelf, writer.shapes.numbers, step)
+            step = run.step(done=done, total=len(partitions), checkpoint={"shelves": done})
+            copying.copy_partition(run.team, partition, writer.shapes.numbers, step)
     figures_changed(run.team)
 
 
-@job("attestation.reprice", lane=CALLS_LANE)
+@job("attestation.reprice", serial_queue=CALLS_QUEUE)
 def _reprice(run: Run) -> None:
     """Totals hold tokens, so pages never mix old and new prices. This prices every month with the new
     book, counts what is left unpriced, and then has budgets and alerts looked at again."""

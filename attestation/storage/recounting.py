@@ -59,6 +59,6 @@ def wrong_days(team: Team) -> list[date]:
     writer = Writer(team)
     recount = Recount(writer)
     wrong = {day for day in recount.days() if not recount.agrees(day)}
-    for shelf in copying.shelves_of(team, writer.state.numbered):
-        wrong |= copying.wrong_days(team, shelf, defaultdict(int, writer.shapes.numbers))
+    for partition in copying.partitions_of(team, writer.state.numbered):
+        wrong |= copying.wrong_days(team, partition, defaultdict(int, writer.shapes.numbers))
     return sorted(wrong)

@@ -9,8 +9,8 @@ from attestation.hooks import calls_arrived, deletion_began, figures_changed
 from attestation.models import Arrival, Call, Upload
 from attestation.storage import arrivals, holdings
 from attestation.storage.dimensions import forget_unused
-from attestation.storage.lane import CALLS_LANE
 from attestation.storage.rebuilding import current_writer
+from attestation.storage.serial_queue import CALLS_QUEUE
 from attestation.storage.uploads import queue_for, revise, upload_of
 from budgetui.base.jobs.models import Job
 from budgetui.base.jobs.running import Run, enqueue_once, job, periodic
@@ -52,7 +52,7 @@ def _write_soon(team: Team) -> None:
     enqueue_once(team, _write_arrivals, title=_WRITING())
 
 
-@job("attestation.write_arrivals", lane=CALLS_LANE, routine=True)
+@job("attestation.write_arrivals", serial_queue=CALLS_QUEUE, routine=True)
 def _write_arrivals(run: Run) -> None:
     arrivals.write_arrivals(run, current_writer(run))
     calls_arrived(run.team)
@@ -83,7 +83,7 @@ def delete_days(source: Upload, actor: audit.Actor, first: date, last: date) -> 
     return queue_for(source, _delete_days, _DELETING_DAYS(**what), start=times.start, stop=times.stop)
 
 
-@job("attestation.delete_days", lane=CALLS_LANE)
+@job("attestation.delete_days", serial_queue=CALLS_QUEUE)
 def _delete_days(run: Run) -> None:
     if (source := upload_of(run.job)) is None:
         return

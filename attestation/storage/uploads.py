@@ -17,9 +17,9 @@ from attestation.storage.copying import purge
 from attestation.storage.dimensions import forget_unused
 from attestation.storage.ingest import close, let_small_work_pass, read_upload, thread_for
 from attestation.storage.intake import Intake
-from attestation.storage.lane import CALLS_LANE
 from attestation.storage.rebuilding import current_writer
 from attestation.storage.revising import Revision, Rewrite, batches_of_blocks
+from attestation.storage.serial_queue import CALLS_QUEUE
 from budgetui.base.jobs.models import Job
 from budgetui.base.jobs.running import JobFailed, JobKind, Run, enqueue, job
 from budgetui.base.teams import audit
@@ -109,7 +109,7 @@ def record_lines(team: Team, lines: bytes) -> Job:
 
 
 def ingest_now(run: Run, name: str, data: bytes, source: str = Upload.Source.DEMO) -> Upload:
-    """Read a log inside another job of this lane. A repeat finds the finished upload and keeps it."""
+    """Read a log inside another job of this serial queue. A repeat finds the finished upload and keeps it."""
     for earlier in Upload.objects.filter(team=run.team, source=source, name=name):
         if earlier.status == Upload.Status.DONE and not earlier.deleting:
             return earlier
@@ -124,7 +124,7 @@ def ingest_now(run: Run, name: str, data: bytes, source: str = Upload.Source.DEM
 
 
 def delete_now(run: Run, upload: Upload, *, progress: bool = False) -> None:
-    """Delete an upload inside a job of this lane. What it still holds says how far this has come."""
+    """Delete an upload inside a job of this serial queue. What it still holds says how far this has come."""
     deletion_began(run.team)
     revise(run, upload, None, progress=progress)
     files.discard(upload)
@@ -179,7 +179,7 @@ def _give_up_reading(failed: Job) -> None:
         files.discard(upload)
 
 
-@job("attestation.ingest", lane=CALLS_LANE, on_failure=_give_up_reading)
+@job("attestation.ingest", serial_queue=CALLS_QUEUE, on_failure=_give_up_reading)
 def _ingest(run: Run) -> None:
     upload = upload_of(run.job)
     if upload is None or upload.deleting:
@@ -194,13 +194,13 @@ def _ingest(run: Run) -> None:
     figures_changed(run.team)
 
 
-@job("attestation.delete", lane=CALLS_LANE)
+@job("attestation.delete", serial_queue=CALLS_QUEUE)
 def _delete(run: Run) -> None:
     if upload := upload_of(run.job):
         delete_now(run, upload, progress=True)
 
 
-@job("attestation.set_date", lane=CALLS_LANE)
+@job("attestation.set_date", serial_queue=CALLS_QUEUE)
 def _set_date(run: Run) -> None:
     upload = upload_of(run.job)
     if upload is None or upload.deleting:
@@ -212,7 +212,7 @@ def _set_date(run: Run) -> None:
     figures_changed(run.team)
 
 
-@job("attestation.keep_days", lane=CALLS_LANE)
+@job("attestation.keep_days", serial_queue=CALLS_QUEUE)
 def _keep_days(run: Run) -> None:
     def in_new_zone(at: int) -> int:
         # A given day is a whole hour of that day in UTC. Any other time is when a live call arrived.
@@ -224,7 +224,7 @@ def _keep_days(run: Run) -> None:
     figures_changed(run.team)
 
 
-@job("attestation.record_lines", lane=CALLS_LANE)
+@job("attestation.record_lines", serial_queue=CALLS_QUEUE)
 def _record_lines(run: Run) -> None:
     if run.job.done:
         return

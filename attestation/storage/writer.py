@@ -126,8 +126,8 @@ class PendingWrite:
             tally, segments = derived.result()
         self._writer.save_totals(tally)
         for segment in segments:
-            last = (segment.shelf + 1) * columns.SHELF - 1
-            columns.shelve(segment, filled=any(last in pks for pks in self._created))
+            last = (segment.partition + 1) * columns.PARTITION_SIZE - 1
+            columns.save_segment(segment, filled=any(last in pks for pks in self._created))
 
     def _derive(self, changes: list[Rows]) -> tuple[Tally, list[Segment]]:
         team, tally = self._writer.team, Tally(self._writer.team.zone)

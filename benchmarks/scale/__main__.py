@@ -44,9 +44,10 @@ def read(site: Site, log: Path, count: int) -> float:
 
 
 def timed_read(site: Site, log: Path, count: int) -> tuple[float, float, float]:
-    """The elapsed and the CPU seconds, and the worker's peak memory."""
+    """The elapsed and the CPU seconds until the overview has loaded, and the worker's peak memory."""
     cpu, started = usage.cpu_seconds(site), time.perf_counter()
     peak = read(site, log, count)
+    site.browser.get("").raise_for_status()
     return time.perf_counter() - started, usage.cpu_seconds(site) - cpu, peak
 
 
@@ -66,14 +67,10 @@ def time_ingest(
 ) -> None:
     with new_site() as site:
         read(site, log_for(site, logs.lines(10, seed=1)), 10)
-        overview = pages.report_pages(site)["Overview"]
-        overview().raise_for_status()
+        site.browser.get("").raise_for_status()
         log = log_for(site, text)
         before = baseline(log)
-        cpu, started = usage.cpu_seconds(site), time.perf_counter()
-        peak = read(site, log, lines)
-        overview().raise_for_status()
-        cpu, elapsed = usage.cpu_seconds(site) - cpu, time.perf_counter() - started
+        elapsed, cpu, peak = timed_read(site, log, lines)
         loop_cpu, loop_elapsed = (sum(pair) / 2 for pair in zip(before, baseline(log), strict=True))
         click.echo(f"{lines:,} lines {title}, from upload to charts:")
         click.echo(f"  CPU      {cpu:6.1f} s / {loop_cpu:.1f} s = {cpu / loop_cpu:.2f}")

@@ -101,7 +101,7 @@ class Filling:
         }
 
     def write(self) -> None:
-        for pks in self.shelves():
+        for pks in self.partitions():
             with parquet.duck() as duck, transaction.atomic():
                 self.draw(duck, pks)
                 self.write_calls(duck)
@@ -109,9 +109,13 @@ class Filling:
         self._copied.result()
         self.finish()
 
-    def shelves(self) -> Iterator[range]:
-        for start in range(self.pks.start // columns.SHELF * columns.SHELF, self.pks.stop, columns.SHELF):
-            yield range(max(start, self.pks.start), min(start + columns.SHELF, self.pks.stop))
+    def partitions(self) -> Iterator[range]:
+        for start in range(
+            self.pks.start // columns.PARTITION_SIZE * columns.PARTITION_SIZE,
+            self.pks.stop,
+            columns.PARTITION_SIZE,
+        ):
+            yield range(max(start, self.pks.start), min(start + columns.PARTITION_SIZE, self.pks.stop))
 
     def _drawn(self, pks: range) -> str:
         step, others = Company.DAYS * DAY // self.count, len(SUBSTITUTES)
@@ -160,7 +164,7 @@ class Filling:
 
     def write_segment(self, duck: DuckDBPyConnection, pks: range) -> None:
         [(first, last)] = duck.execute('SELECT min("at"), max("at") FROM calls').fetchall()
-        segment = Segment(team=self.upload.team, shelf=pks.start // columns.SHELF, tags=TAGS)
+        segment = Segment(team=self.upload.team, partition=pks.start // columns.PARTITION_SIZE, tags=TAGS)
         segment.first_at, segment.last_at, segment.counts = first, last, COUNTS
         tags = ", ".join(f'"{key}" AS {columns.tag_column(key)}' for key in TAGS)
         counts = ", ".join(COUNTS[1:])

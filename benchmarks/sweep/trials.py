@@ -19,7 +19,7 @@ from uuid import uuid4
 import httpx2
 from bs4 import BeautifulSoup
 
-from attestation.storage.lane import CALLS_LANE
+from attestation.storage.serial_queue import CALLS_QUEUE
 from benchmarks.scale.usage import cpu_seconds
 from tests.attestation.installs import Site
 from tests.profiles.pages import Fields
@@ -104,7 +104,7 @@ class Team:
         """Waits for the jobs that are due. It reads the database, since asking would cost the server time."""
 
         def busy() -> Any:
-            due = f"not_before <= '{datetime.now(UTC)}' OR lane = '{CALLS_LANE}'"
+            due = f"not_before <= '{datetime.now(UTC)}' OR lane = '{CALLS_QUEUE}'"
             return query(f"SELECT 1 FROM jobs_job WHERE state = 'running' OR state = 'queued' AND ({due})")
 
         with self.site.queries() as query:

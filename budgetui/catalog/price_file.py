@@ -96,7 +96,7 @@ def write_price_file(terms: Iterable[Term]) -> bytes:
 
 
 def _check_headings(unknown: list[str]) -> None:
-    """Notes may stand beside the prices, but a column that was meant to count must not be passed over."""
+    """Notes may stand beside the prices, but a column that was meant to count must not be skipped."""
     for heading in unknown:
         if _ABOUT_MONEY.search(heading) or get_close_matches(heading.lower(), _HEADER, cutoff=0.8):
             raise SpreadsheetError(_UNKNOWN_COLUMN(heading=heading[:60], headings=", ".join(_HEADER)))

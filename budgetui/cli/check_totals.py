@@ -61,12 +61,12 @@ def _wrong_days(team: "Team") -> list[date]:
 
 def _finish_jobs(team: "Team") -> None:
     """Wait for the team's jobs, and do here those that no worker takes."""
-    from attestation.storage.lane import CALLS_LANE
+    from attestation.storage.serial_queue import CALLS_QUEUE
     from budgetui.base.jobs.execution import execute
     from budgetui.base.jobs.running import unfinished_jobs
     from budgetui.base.jobs.sweep import release_stale
 
-    while job := unfinished_jobs(team, CALLS_LANE).first():
+    while job := unfinished_jobs(team, CALLS_QUEUE).first():
         release_stale()
         if not execute(job.pk):
             time.sleep(0.5)

@@ -140,7 +140,7 @@ class Logs:
     day_given: bool
     findings: Findings = field(default_factory=Findings)
     problems: list[tuple[str, Problem]] = field(default_factory=list)
-    passed_over: list[str] = field(default_factory=list)
+    skipped_files: list[str] = field(default_factory=list)
     unusable: list[str] = field(default_factory=list)  # why, for those that are not empty
 
     @classmethod
@@ -185,13 +185,13 @@ class Logs:
         except OSError as error:
             raise _unreadable(path, error) from None
         if last.is_empty:
-            self.passed_over.append(f"{name} (empty)")
+            self.skipped_files.append(f"{name} (empty)")
         elif last.refusal:
             if last.findings.records or not may_be_no_log:
                 raise InputError(f"{name}: {last.refusal}")
-            self.passed_over.append(name)
+            self.skipped_files.append(name)
             self.unusable.append(f"{name}: {last.refusal}")
-            # A file that is no log is passed over, but not one that holds usage which cannot be read.
+            # A file that is no log is skipped, but not one that holds usage which cannot be read.
             self._note_rejects(name, [problem for problem in problems if problem.is_lost_usage])
             return False
         self.findings.add(last.findings)
@@ -211,9 +211,9 @@ class Logs:
             else:
                 yield f"{undated}. Today's date, {self.day}, was used; --date sets another."
         yield from (sentences.english for _, sentences in self.findings.notes(about_cost))
-        if self.passed_over:
-            names = ", ".join(self.passed_over[:5]) + (", …" if self.passed_over[5:] else "")
-            yield f"Skipped {counted(len(self.passed_over), 'file')} with no usable line: {names}"
+        if self.skipped_files:
+            names = ", ".join(self.skipped_files[:5]) + (", …" if self.skipped_files[5:] else "")
+            yield f"Skipped {counted(len(self.skipped_files), 'file')} with no usable line: {names}"
 
     def problem_lines(self, most: int = 10) -> Iterator[str]:
         if self.findings.rejected:

@@ -37,7 +37,7 @@ class Choice:
         profile, unknown = Profile.from_newer(fields)
         if unknown:
             logger.warning(
-                "budgetui passes over these fields of the profile %r, which need a newer client: %s",
+                "budgetui ignores these fields of the profile %r, which need a newer client: %s",
                 profile.name,
                 ", ".join(unknown),
             )

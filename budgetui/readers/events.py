@@ -1,4 +1,4 @@
-"""A streamed reply, put together from its events as far as its bill goes. Its text is passed over."""
+"""A streamed reply, put together from its events as far as its bill goes. Its text is skipped."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -175,15 +175,15 @@ class _Reading:
             return
         inside = [(self._format_of(item), item) for item in wrapped_in(document)]
         if not any(known for known, _ in inside):
-            self._pass_over(line, document)
+            self._skip_unknown(line, document)
             return
         for known, item in inside:
             if known:
                 self._read_as(known, line, item)
             elif holds_usage(item):
-                self._pass_over(line, item)
+                self._skip_unknown(line, item)
 
-    def _pass_over(self, line: int, document: Json) -> None:
+    def _skip_unknown(self, line: int, document: Json) -> None:
         if holds_usage(document):
             self._reject(Problem(line, "", UNKNOWN_USAGE()))
         else:

@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from attestation.alerts.editing import save_budget
 from attestation.alerts.models import Alert, Budget
-from attestation.storage.lane import CALLS_LANE
+from attestation.storage.serial_queue import CALLS_QUEUE
 from attestation.storage.uploads import accept, delete
 from budgetui.base.jobs.execution import execute
 from budgetui.base.jobs.models import Job
@@ -85,7 +85,7 @@ def test_a_breach_that_a_deletion_uncovers_is_shown_and_not_sent(team, clock, to
 def test_live_calls_share_one_check(team, clock, told, api, run_jobs):
     for _ in range(3):
         send(api, clock.calls(drifted=True))
-        execute(Job.objects.get(lane=CALLS_LANE).pk)
+        execute(Job.objects.get(serial_queue=CALLS_QUEUE).pk)
     assert Job.objects.get().not_before == clock.now + timedelta(seconds=1)
     run_jobs()
     assert told() == ["The drift gate is breached"]

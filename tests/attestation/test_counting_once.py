@@ -93,8 +93,8 @@ def assert_agrees(team, files):
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
     monkeypatch.setattr(holdings, "BLOCK", 8)
-    monkeypatch.setattr(columns, "SHELF", 32)
-    monkeypatch.setattr(columns, "MOST_SEGMENTS_A_SHELF", 3)
+    monkeypatch.setattr(columns, "PARTITION_SIZE", 32)
+    monkeypatch.setattr(columns, "MOST_SEGMENTS_A_PARTITION", 3)
 
 
 @pytest.mark.parametrize("seed", range(8))

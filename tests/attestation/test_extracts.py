@@ -1,4 +1,4 @@
-"""A full shelf's extracts stand for its calls: every figure is the same with them and without."""
+"""A full partition's extracts stand for its calls: every figure is the same with them and without."""
 
 import json
 import os
@@ -26,9 +26,9 @@ SOME_DAYS = Filter(first=date(2025, 6, 4), last=date(2026, 2, 10))
 
 
 @pytest.fixture(autouse=True)
-def small_shelves(monkeypatch):
+def small_partitions(monkeypatch):
     parquet.discard_extracts(files())
-    monkeypatch.setattr(columns, "SHELF", 128)
+    monkeypatch.setattr(columns, "PARTITION_SIZE", 128)
     monkeypatch.setattr(extracts, "MOST_ROWS", 1)
     monkeypatch.setattr(parquet, "_MOST_EXTRACTS_A_SEGMENT", 100)
 
@@ -84,7 +84,7 @@ def test_sums_are_those_of_the_calls_whatever_changes(team, run_jobs):
 
 
 def steps(count):
-    """Of conversations that cross shelves, pause for long, and arrive somewhat out of order."""
+    """Of conversations that cross partitions, pause for long, and arrive somewhat out of order."""
     chance, at, found = random.Random(1), datetime(2026, 1, 1, tzinfo=UTC), []
     for number in range(count):
         at += timedelta(minutes=chance.choice([1, 2, 3, 1500]), days=40 * (number == 200))
@@ -153,7 +153,7 @@ def two_customers(team):
     return path
 
 
-def test_new_calls_leave_a_full_shelfs_extract_in_use(team, two_customers, monkeypatch):
+def test_new_calls_leave_a_full_partitions_extract_in_use(team, two_customers, monkeypatch):
     ingest(team, [line(tags={"customer": "b"})])
     monkeypatch.delattr(parquet, "write_extract")
     assert (by_customer(team)["b"], files()) == (Decimal("75.75"), {two_customers})

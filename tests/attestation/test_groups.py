@@ -134,7 +134,7 @@ def test_the_longest_key_and_value_are_stored(team):
 
 
 def test_small_batches_are_merged(team, monkeypatch):
-    monkeypatch.setattr(columns, "MOST_SEGMENTS_A_SHELF", 4)
+    monkeypatch.setattr(columns, "MOST_SEGMENTS_A_PARTITION", 4)
     for number in range(20):
         ingest(team, [line(tags={f"k{number % 3}": "v"})])
         assert Segment.objects.count() <= 4

@@ -13,8 +13,8 @@ from attestation.hooks import figures_changed
 from attestation.models import Call, DayTotal, LedgerState, Upload
 from attestation.queries.totals import totals
 from attestation.storage import files, rebuilding, uploads
-from attestation.storage.lane import CALLS_LANE
 from attestation.storage.recounting import wrong_days
+from attestation.storage.serial_queue import CALLS_QUEUE
 from attestation.storage.writer import Writer
 from budgetui.base.jobs.execution import execute
 from budgetui.base.jobs.models import Job, State
@@ -207,7 +207,7 @@ def test_the_products_own_calls_share_one_upload(team, run_jobs):
     assert [(upload.source, upload.added) for upload in Upload.objects.all()] == [("product", 2)]
 
 
-@job("tests.load_a_log", lane=CALLS_LANE)
+@job("tests.load_a_log", serial_queue=CALLS_QUEUE)
 def load_a_log(run):
     uploads.ingest_now(run, "demo.jsonl", log_file([line(requestId=None)] * 12).read())
 

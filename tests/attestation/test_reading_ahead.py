@@ -36,7 +36,7 @@ def calls_by(team, key):
 
 
 def test_logs_that_overlap_give_the_ledgers_figures(team, readers, monkeypatch):
-    monkeypatch.setattr(columns, "SHELF", 8)
+    monkeypatch.setattr(columns, "PARTITION_SIZE", 8)
     advice = {"type": "advisor_message", "model": "claude-opus-4-8", "input_tokens": 70, "output_tokens": 9}
     usage = {"input_tokens": 5, "output_tokens": 6, "iterations": [advice]}
     whole = [line(tags={"project": f"日本\n{n % 3}"}, usage=usage if n % 4 else None) for n in range(20)]

@@ -11,7 +11,7 @@ from tests.attestation.logs import ingest
 
 
 def test_drawn_calls_agree_with_their_totals_and_can_be_deleted(team, run_jobs, monkeypatch):
-    monkeypatch.setattr(columns, "SHELF", 512)
+    monkeypatch.setattr(columns, "PARTITION_SIZE", 512)
     monkeypatch.setattr(Company, "DAYS", 10)
     company = Company(200)
     upload = ingest(team, map(str.strip, company.lines()))

@@ -7,7 +7,7 @@ from django.utils import timezone
 from budgetui.base.celery import app
 from budgetui.base.jobs import execution, running, sweep
 from budgetui.base.jobs.execution import execute, renew_leases
-from budgetui.base.jobs.models import Chore, Job
+from budgetui.base.jobs.models import Job, PeriodicTask
 from budgetui.base.jobs.running import JobFailed, RetryLater, cancel, enqueue, job
 from budgetui.base.teams.models import Team
 
@@ -54,15 +54,15 @@ def test_a_repeated_message_runs_the_job_once(team, define):
     assert (seen, now_stored(queued).state) == ([{"size": 3}], "done")
 
 
-def test_a_lane_runs_oldest_first_and_holds_up_no_other_team(team, other_team, define, sent):
-    kind = define(lambda run: None, lane="calls")
+def test_a_serial_queue_runs_oldest_first_and_holds_up_no_other_team(team, other_team, define, sent):
+    kind = define(lambda run: None, serial_queue="calls")
     first, second, theirs = (enqueue(owner, kind, title="Work") for owner in (team, team, other_team))
     assert [execute(second.pk), execute(theirs.pk), execute(first.pk)] == [False, True, True]
     assert sent == [second.pk]
 
 
 def test_an_older_job_waits_for_a_newer_one_that_is_already_running(team, define):
-    kind = define(lambda run: None, lane="calls")
+    kind = define(lambda run: None, serial_queue="calls")
     first, second = enqueue(team, kind, title="Work"), enqueue(team, kind, title="Work")
     Job.objects.filter(pk=second.pk).update(state="running")
     assert not execute(first.pk)
@@ -130,30 +130,30 @@ def test_a_full_disk_never_fails_a_job(team, define):
     assert {execute_now(queued).state for _ in range(10)} == {"queued"}
 
 
-def test_a_job_that_keeps_killing_workers_frees_its_lane(team, define):
-    queued = enqueue(team, define(lambda run: None, lane="calls"), title="Work")
+def test_a_job_that_keeps_killing_workers_frees_its_serial_queue(team, define):
+    queued = enqueue(team, define(lambda run: None, serial_queue="calls"), title="Work")
     Job.objects.update(crashes=execution.MOST_CRASHES)
     assert "worker died" in execute_now(queued).error
 
 
 def test_the_sweep_sends_what_the_broker_never_took(team, define, sent):
-    in_lane, alone = define(lambda run: None, lane="calls"), define(lambda run: None)
-    jobs = [enqueue(team, kind, title="Work") for kind in (in_lane, in_lane, alone, alone)]
+    in_queue, alone = define(lambda run: None, serial_queue="calls"), define(lambda run: None)
+    jobs = [enqueue(team, kind, title="Work") for kind in (in_queue, in_queue, alone, alone)]
     sweep.sweep()
     assert sorted(sent) == [jobs[0].pk, jobs[2].pk, jobs[3].pk]
 
 
-def test_a_chore_runs_once_in_its_period_and_a_broken_one_stops_no_other(db, monkeypatch):
+def test_a_periodic_task_runs_once_in_its_period_and_a_broken_one_stops_no_other(db, monkeypatch):
     runs = []
 
     def broken():
         raise ValueError
 
-    monkeypatch.setattr(sweep, "chores", {broken: 60, lambda: runs.append(1): 60})
+    monkeypatch.setattr(sweep, "periodic_tasks", {broken: 60, lambda: runs.append(1): 60})
     sweep.sweep()
     sweep.sweep()
     assert len(runs) == 1
-    Chore.objects.update(ran_at=timezone.now() - timedelta(seconds=61))
+    PeriodicTask.objects.update(ran_at=timezone.now() - timedelta(seconds=61))
     sweep.sweep()
     assert len(runs) == 2
 

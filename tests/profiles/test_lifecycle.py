@@ -111,7 +111,7 @@ def test_an_import_that_names_what_the_team_lacks_says_so(as_editor):
     assert "no budget named “Ads”" in words(page) and "no connection named “Local”" in words(page)
 
 
-@job("tests.profiles_demo", lane="calls")
+@job("tests.profiles_demo", serial_queue="calls")
 def demo_job(run):
     demo.remove(run) if run.args["remove"] else demo.load(run, None)
 

@@ -140,7 +140,7 @@ def test_every_table_belongs_to_a_team():
         "Identity",
         "Submission",
         "TeamDeletion",
-        "Chore",
+        "PeriodicTask",
         "LoadedPriceList",
         "KeyCheck",
     }

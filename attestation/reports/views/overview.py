@@ -19,7 +19,7 @@ from attestation.reports.recent import RecentDays
 from attestation.reports.selection import Selection
 from attestation.reports.summary import drift_summary, gap_sentences
 from attestation.reports.views.period_context import period_context
-from attestation.storage.lane import CALLS_LANE
+from attestation.storage.serial_queue import CALLS_QUEUE
 from budgetui.base.jobs.running import unfinished_jobs
 from budgetui.base.teams.access import team_page
 from budgetui.base.teams.models import Team
@@ -40,7 +40,7 @@ def overview(request: HttpRequest, team: Team) -> HttpResponse:
     if asking == "first-call":
         return HttpResponseClientRefresh() if span else HttpResponse(status=204)
     if span is None:
-        return render(request, "reports/welcome.html", {"job": unfinished_jobs(team, CALLS_LANE).first()})
+        return render(request, "reports/welcome.html", {"job": unfinished_jobs(team, CALLS_QUEUE).first()})
     recent, verdict, added = RecentDays(page, span), gate(team), overview_panels(team)
     period = recent.period
     context: dict[str, Any] = {"recent": recent, "panels": [each.panel for each in added]}

@@ -46,7 +46,7 @@ held_leases: set[UUID] = set()
 def _claim(job_id: int) -> Job | None:
     due = Job.objects.filter(pk=job_id, state=State.QUEUED, not_before__lte=timezone.now())
     job = due.first()
-    if job is None or (job.lane and unfinished_jobs(job.team, job.lane).first() != job):
+    if job is None or (job.serial_queue and unfinished_jobs(job.team, job.serial_queue).first() != job):
         return None
     lease = uuid4()
     try:
@@ -110,7 +110,7 @@ def _work(run: Run) -> None:
 
 
 def execute(job_id: int, *, catch_errors: bool = True) -> bool:
-    """Run the job if it is due and its lane is free. A repeated message finds nothing to claim."""
+    """Run the job if it is due and its serial queue is free. A repeated message finds nothing to claim."""
     job = _claim(job_id)
     if job is None or job.lease is None:
         return False
@@ -125,7 +125,11 @@ def execute(job_id: int, *, catch_errors: bool = True) -> bool:
         _after_error(run, error)
     finally:
         held_leases.discard(job.lease)
-    if job.lane and (following := unfinished_jobs(job.team, job.lane).first()) and following != job:
+    if (
+        job.serial_queue
+        and (following := unfinished_jobs(job.team, job.serial_queue).first())
+        and following != job
+    ):
         dispatch(following.pk)
     return True
 

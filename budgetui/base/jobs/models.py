@@ -23,7 +23,7 @@ class Job(TeamOwned):
     title = models.CharField(max_length=300)
     title_phrase = models.JSONField(null=True)
     args = models.JSONField(default=dict)
-    lane = models.CharField(max_length=100, blank=True)
+    serial_queue = models.CharField(max_length=100, blank=True, db_column="lane")
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
     checkpoint = models.JSONField(default=dict)
     done = models.BigIntegerField(default=0)
@@ -41,11 +41,11 @@ class Job(TeamOwned):
     finished_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["state", "team", "lane"], name="job_by_state")]
+        indexes = [models.Index(fields=["state", "team", "serial_queue"], name="job_by_state")]
         constraints = [
             models.UniqueConstraint(
-                fields=["team", "lane"],
-                condition=models.Q(state="running") & ~models.Q(lane=""),
+                fields=["team", "serial_queue"],
+                condition=models.Q(state="running") & ~models.Q(serial_queue=""),
                 name="one_running_job_a_lane",
             )
         ]
@@ -71,8 +71,11 @@ class Job(TeamOwned):
         return min(self.done / self.total, 1) if self.total else None
 
 
-class Chore(models.Model):
+class PeriodicTask(models.Model):
     """When a piece of the install's own periodic work last ran."""
 
     name = models.CharField(max_length=200, primary_key=True)
     ran_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "jobs_chore"

@@ -92,26 +92,30 @@ Work = Callable[[Run], None]
 class JobKind:
     name: str
     work: Work
-    lane: str
+    serial_queue: str
     on_failure: Callable[[Job], None] | None
     routine: bool
 
 
 kinds: dict[str, JobKind] = {}
-chores: dict[Callable[[], None], float] = {}
+periodic_tasks: dict[Callable[[], None], float] = {}
 
 
 def job(
-    name: str, *, lane: str = "", on_failure: Callable[[Job], None] | None = None, routine: bool = False
+    name: str,
+    *,
+    serial_queue: str = "",
+    on_failure: Callable[[Job], None] | None = None,
+    routine: bool = False,
 ) -> Callable[[Work], JobKind]:
     """Define a kind of job. It must be safe to repeat from its checkpoint, and its name is stored.
 
-    A team's jobs in one lane run one at a time, oldest first. A `routine` job is one that no page
+    A team's jobs in one serial queue run one at a time, oldest first. A `routine` job is one that no page
     follows and that may run every second, so its row is deleted once it is done.
     """
 
     def register(work: Work) -> JobKind:
-        kinds[name] = JobKind(name, work, lane, on_failure, routine)
+        kinds[name] = JobKind(name, work, serial_queue, on_failure, routine)
         return kinds[name]
 
     return register
@@ -120,15 +124,17 @@ def job(
 def periodic(*, seconds: float) -> Callable[[Callable[[], None]], Callable[[], None]]:
     """Have the sweep call a quick function about this often."""
 
-    def register(chore: Callable[[], None]) -> Callable[[], None]:
-        chores[chore] = seconds
-        return chore
+    def register(task: Callable[[], None]) -> Callable[[], None]:
+        periodic_tasks[task] = seconds
+        return task
 
     return register
 
 
 def enqueue(team: Team, kind: JobKind, /, *, title: Phrase | str, in_seconds: float = 0, **args: Any) -> Job:
-    queued = Job(team=team, kind=kind.name, lane=kind.lane, args=args, **in_columns("title", title))
+    queued = Job(
+        team=team, kind=kind.name, serial_queue=kind.serial_queue, args=args, **in_columns("title", title)
+    )
     queued.title, queued.not_before = queued.title[:300], timezone.now() + timedelta(seconds=in_seconds)
     queued.save()
     transaction.on_commit(partial(dispatch, queued.pk, in_seconds))
@@ -137,7 +143,9 @@ def enqueue(team: Team, kind: JobKind, /, *, title: Phrase | str, in_seconds: fl
 
 def enqueue_once(team: Team, kind: JobKind, /, *, title: Phrase, in_seconds: float = 0) -> None:
     """Queue a job that takes no arguments, unless one like it has yet to start."""
-    if not Job.objects.filter(state=State.QUEUED, team=team, lane=kind.lane, kind=kind.name).exists():
+    if not Job.objects.filter(
+        state=State.QUEUED, team=team, serial_queue=kind.serial_queue, kind=kind.name
+    ).exists():
         enqueue(team, kind, title=title, in_seconds=in_seconds)
 
 
@@ -156,5 +164,5 @@ def cancel(job: Job) -> None:
     unfinished.update(state=State.CANCELLED, finished_at=timezone.now())
 
 
-def unfinished_jobs(team: Team, lane: str) -> QuerySet[Job]:
-    return Job.objects.filter(team=team, lane=lane, state__in=UNFINISHED).order_by("pk")
+def unfinished_jobs(team: Team, serial_queue: str) -> QuerySet[Job]:
+    return Job.objects.filter(team=team, serial_queue=serial_queue, state__in=UNFINISHED).order_by("pk")

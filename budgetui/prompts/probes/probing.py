@@ -46,7 +46,7 @@ DECLINED = sentence("probe.declined", "The model declined to answer.")
 RAN_OUT = sentence("probe.ran_out", "The reply ran out of tokens before any answer. Allow a longer reply.")
 
 
-@job("probes.probe", lane="probes")
+@job("probes.probe", serial_queue="probes")
 def run_probe(run: Run) -> None:
     probe = Probe.objects.select_related("curve").filter(team=run.team, pk=run.args["probe"]).first()
     if probe is not None:

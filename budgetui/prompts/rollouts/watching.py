@@ -42,7 +42,7 @@ def check_soon(team: Team) -> None:
         )
 
 
-@job("rollouts.check", lane="rollouts", routine=True)
+@job("rollouts.check", serial_queue="rollouts", routine=True)
 def _check(run: Run) -> None:
     for rollout in _running(run.team):
         result, kept = msgspec.to_builtins(result_of(rollout)), kept_points(rollout, rollout.share)

@@ -33,7 +33,7 @@ W = TypeVar("W", bound=Work)
 T = TypeVar("T")
 
 
-@job("tuning.check", lane="sample sets")
+@job("tuning.check", serial_queue="sample sets")
 def check_set(run: Run) -> None:
     sample_set = _work_of(run, SampleSet)
     total = sample_set.requests.count()
@@ -47,7 +47,7 @@ def check_set(run: Run) -> None:
     _finish(run, sample_set)
 
 
-@job("tuning.compare", lane="sample sets")
+@job("tuning.compare", serial_queue="sample sets")
 def compare(run: Run) -> None:
     comparison = _work_of(run, Comparison)
     conditions, requests = Conditions(run.team), comparison.sample_set.requests
@@ -69,7 +69,7 @@ def compare(run: Run) -> None:
     _finish(run, comparison)
 
 
-@job("tuning.search", lane="tuner")
+@job("tuning.search", serial_queue="tuner")
 def tune(run: Run) -> None:
     tuning = _work_of(run, Tuning)
     conditions, alive = Conditions(run.team), _Heartbeat(run)

@@ -122,7 +122,7 @@ def is_reply(document: Json) -> bool:
 
 
 def read_clean_transcript_lines(data: bytes) -> tuple[list[Record], int, list[int]]:
-    """Many lines at once, passing over their text undecoded. A reply's blocks are merged here."""
+    """Many lines at once, skipping their text undecoded. A reply's blocks are merged here."""
     turns = _decode_turns(data)
     replies: list[Turn] = []
     blocks: list[int] = []

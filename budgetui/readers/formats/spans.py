@@ -225,7 +225,7 @@ def _apply_terms(record: Record, found: Json) -> None:
 
 
 def _logged_reply(found: Json) -> Record | None:
-    """The provider's own reply or usage, where the span carries it. One that is faulty is passed over."""
+    """The provider's own reply or usage, where the span carries it. One that is faulty is skipped."""
     with suppress(Rejected):
         if "llm.token_count.prompt" in found and (body := fields.json_object(found.get("output.value"))):
             if openai.is_body(body):

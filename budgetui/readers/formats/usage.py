@@ -42,7 +42,7 @@ def is_line(document: Json) -> bool:
 def read_line(document: Json) -> list[Record]:
     given = document[_KEY]
     record = fields.parse(given, Record, _KEY)
-    # To pass over a field or a unit could be to lose spend without a word.
+    # To skip a field or a unit could be to lose spend without a word.
     units = {unit for key in _USAGE_KEYS for unit in given.get(key) or ()}
     if given.keys() - _RECORD_KEYS or units - _UNIT_KEYS:
         raise Rejected(_KEY, _NEWER())

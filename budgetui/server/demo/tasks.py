@@ -15,7 +15,7 @@ from attestation.alerts import demo as alerts
 from attestation.alerts.checking import check_soon
 from attestation.bills import demo as bills
 from attestation.reports import demo as reports
-from attestation.storage.lane import CALLS_LANE
+from attestation.storage.serial_queue import CALLS_QUEUE
 from budgetui.base.jobs.running import Run, job
 from budgetui.base.teams.models import Team, User
 from budgetui.prompts.probes import demo as probes
@@ -37,7 +37,7 @@ def _each(run: Run, apps: Sequence[ModuleType], act: Callable[[ModuleType], None
         run.report(done=finished, total=len(apps))
 
 
-@job("demo.load", lane=CALLS_LANE)
+@job("demo.load", serial_queue=CALLS_QUEUE)
 def load_demo(run: Run) -> None:
     with run.step():
         Team.objects.filter(pk=run.team.pk).update(has_demo=True)
@@ -47,7 +47,7 @@ def load_demo(run: Run) -> None:
         _each(run, APPS, lambda demo: demo.load(run, user))
 
 
-@job("demo.remove", lane=CALLS_LANE)
+@job("demo.remove", serial_queue=CALLS_QUEUE)
 def remove_demo(run: Run) -> None:
     with run.step():
         for row in adopted(run.team):
