@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 
-from attestation.queries.groups import GroupQuery
+from attestation.queries.group_query import GroupQuery
 from attestation.queries.search import CallSearch
 from attestation.queries.snapshot import one_moment
 from attestation.queries.totals import totals

@@ -7,7 +7,8 @@ from functools import cached_property
 
 from attestation.currency.exchange import Exchange, rate_table
 from attestation.months import Month
-from attestation.queries.groups import Among, groups, spooled_groups
+from attestation.queries.group_query import Among
+from attestation.queries.groups import groups, spooled_groups
 from attestation.queries.spool import Spool
 from attestation.reports.selection import Selection
 from budgetui.ledger.costs import ZERO

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack, cast
 import msgspec
 
 from budgetui.catalog.names import Kind, kind_of
-from budgetui.client import bedrock, genai, sdk
+from budgetui.client import bedrock, genai
 from budgetui.client.limits import NO_LIMITS, SpendingLimits, budgets_on, max_cost_of
 from budgetui.client.outcomes import OutcomeSender, outcome_sender
+from budgetui.client.sdk.copying import watched_copy
 from budgetui.client.sender import sender_to
 from budgetui.client.server import Server
 from budgetui.client.tagging import Tags, clean_tags, tagged
@@ -30,8 +31,8 @@ Client = TypeVar("Client")
 _SEND_SECONDS = 10
 # By the package that the client's class comes from.
 _WRAPPERS: dict[str, Callable[[Any, ClientWatch], Any]] = {
-    "anthropic": sdk.watched_copy,
-    "openai": sdk.watched_copy,
+    "anthropic": watched_copy,
+    "openai": watched_copy,
     "botocore": bedrock.watched,
     "google": genai.watched,
 }

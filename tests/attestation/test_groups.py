@@ -177,7 +177,7 @@ def test_duckdb_fetches_no_extension_and_keeps_to_its_folder(tmp_path):
 
 @pytest.mark.parametrize("by", [["tag:app"], ["tag:app", "model"]])
 def test_groups_on_disk_are_those_in_memory(team, by, monkeypatch):
-    monkeypatch.setattr("attestation.queries.groups._GROUPS_A_FETCH", 3)
+    monkeypatch.setattr("attestation.queries.group_query._GROUPS_A_FETCH", 3)
     ingest(team, varied_lines(200))
     spool, found = spooled_groups(team, EVERYTHING, by), groups(team, EVERYTHING, by)
     assert (list(spool.values()), spool.whole, len(spool)) == (found.groups, found.whole, found.count)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from attestation.queries.groups import GroupQuery
+from attestation.queries.group_query import GroupQuery
 from attestation.queries.scan import Scan
 from attestation.queries.search import CallSearch
 from attestation.queries.snapshot import one_moment

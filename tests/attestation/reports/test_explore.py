@@ -220,7 +220,7 @@ def test_spellings_that_differ_only_in_case_are_one_model(team, as_viewer):
 
 
 def test_the_csv_streams_every_value_with_what_it_cost_before(team, as_viewer, monkeypatch):
-    monkeypatch.setattr("attestation.queries.groups._GROUPS_A_FETCH", 2)
+    monkeypatch.setattr("attestation.queries.group_query._GROUPS_A_FETCH", 2)
     ingest(team, [call for n in range(1, 6) for call in of(f"c{n}", 11, n)] + on(11, 3))
     ingest(team, of("c2", 10, 4, day=1))
     answer = as_viewer.get(

@@ -1,0 +1,1 @@
+"""Watching the official clients of OpenAI and Anthropic."""
