@@ -24,13 +24,15 @@ from budgetui.ledger.filters import Filter
 from budgetui.ledger.gate import Gate, GateRule
 from budgetui.ledger.routes import Route
 
-# The share of each project's budget that is spent.
-SPENT = {"support": Decimal("0.86"), "research": Decimal("1.08")}
-HEADROOM = Decimal("1.35")
+# Each monthly budget, as a share of the forecast. What is spent so far is next to nothing early in a month.
+OF_THE_TEAM, OF_SUPPORT, OF_A_CUSTOMER = Decimal("1.35"), Decimal("0.85"), Decimal("0.4")
+# The daily budget, as a share of what is spent today. So one is used up on any day of the month.
+OF_TODAY = Decimal("0.92")
+LEAST_CENTS = 100
 
 
 def load(run: Run, user: User) -> None:
-    budgets = list(_budgets(run.team))
+    budgets = _budgets(run.team)
     past = [*_past_breaches(run.team), *_past_runaway(run.team), *_past_spikes(run.team)]
     for alert in past:
         alert.quiet = alert.demo = True
@@ -53,23 +55,35 @@ def remove(run: Run) -> None:
         Alert.objects.filter(team=run.team, demo=True).delete()
 
 
-def _budgets(team: Team) -> Iterator[Budget]:
+def _budgets(team: Team) -> list[Budget]:
     whole = Budget(team=team, name=gettext("Demo: whole team"), demo=True)
-    now = status_of(whole)
-    whole.cents = _round_cents(HEADROOM * (now.forecast.expected if now.forecast else now.spent))
-    yield whole
-    for project, share in SPENT.items():
-        name = gettext("Demo: %(name)s") % {"name": project}
-        budget = Budget(team=team, name=name, tag_key="project", tag_value=project, demo=True)
-        budget.cents = _round_cents(status_of(budget).spent / share)
-        yield budget
-    each = Budget(team=team, name=gettext("Demo: each customer"), each="customer", cents=1, demo=True)
-    each.cents = _round_cents(HEADROOM * status_of(each).spent)
-    yield each
+    each = Budget(team=team, name=gettext("Demo: each customer"), each="customer", demo=True)
+    support, research = _of_project(team, "support"), _of_project(team, "research")
+    research.period = Budget.Period.DAY
+    expected = _expected(whole)
+    whole.cents = _round_cents(OF_THE_TEAM * expected)
+    each.cents = _round_cents(OF_A_CUSTOMER * expected)
+    support.cents = _round_cents(OF_SUPPORT * _expected(support))
+    research.cents = _round_cents(OF_TODAY * status_of(research).spent)
+    return [whole, support, research, each]
+
+
+def _of_project(team: Team, project: str) -> Budget:
+    name = gettext("Demo: %(name)s") % {"name": project}
+    return Budget(team=team, name=name, tag_key="project", tag_value=project, demo=True)
+
+
+def _expected(budget: Budget) -> Decimal:
+    now = status_of(budget)
+    return now.forecast.expected if now.forecast else now.spent
 
 
 def _round_cents(dollars: Decimal) -> int:
-    return max(int(Context(prec=2).multiply(dollars, 100)), 1)
+    return max(int(Context(prec=2).multiply(dollars, 100)), LEAST_CENTS)
+
+
+def _evening(team: Team, day: date) -> datetime:
+    return min(datetime.combine(day, time(23, 59), team.zone), timezone.now())
 
 
 def _past_runaway(team: Team) -> list[Alert]:
@@ -86,8 +100,7 @@ def _past_runaway(team: Team) -> list[Alert]:
 
 def _past_spikes(team: Team) -> Iterator[Alert]:
     for spike in new_spikes(team, Filter()):
-        evening = datetime.combine(spike.day, time(23, 59), team.zone)
-        alert = spike_alert(team, Filter(), spike, min(evening, timezone.now()))
+        alert = spike_alert(team, Filter(), spike, _evening(team, spike.day))
         alert.ended_at = alert.raised_at
         yield alert
 
@@ -101,7 +114,7 @@ def _past_breaches(team: Team) -> Iterator[Alert]:
     breach = None
     for day in sorted(routes)[:-1]:
         gate = Gate(GateRule(), routes[day] + routes[day - timedelta(days=1)], None, None)
-        evening = datetime.combine(day, time(23, 59), team.zone)
+        evening = _evening(team, day)
         if not gate.ok:
             breach = breach or _gate_alert(team, gate, evening)
         elif breach:

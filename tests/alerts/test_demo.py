@@ -1,5 +1,8 @@
 from datetime import UTC, datetime
 
+import pytest
+
+from attestation.alerts.budgets import statuses
 from attestation.alerts.models import Alert, Budget
 from attestation.bills.models import Bill
 from budgetui.server.demo import tasks
@@ -17,12 +20,28 @@ def test_the_demo_shows_bills_budgets_and_alerts_sends_nothing_and_leaves_nothin
     causes = {share["cause"] for share in api.get("/api/v1/bills/check").json()["causes"]}
     assert causes >= {"unlogged", "unpriced", "cache_unknown", "other_charges", "discount", "unexplained"}
     kinds = set(Alert.objects.values_list("kind", flat=True))
-    assert kinds >= {"gate_breached", "gate_recovered", "budget_100", "spike", "runaway_conversation"}
+    assert kinds >= {"gate_breached", "gate_recovered", "spike", "runaway_conversation"}
     clock.advance(days=3)
     as_editor.post("/t/acme/demo/remove/")
     run_jobs()
     assert told() == []
     assert (list(Budget.objects.all()), Alert.objects.count(), Bill.objects.count()) == ([own], 0, 0)
+
+
+@pytest.mark.parametrize("day", [2, 28])
+def test_the_demos_budgets_fit_their_forecasts_early_and_late_in_a_month(
+    team, as_editor, run_jobs, clock, monkeypatch, day
+):
+    monkeypatch.setattr(tasks, "APPS", [tasks.reports, tasks.alerts])
+    clock.now = datetime(2026, 11, day, 15, tzinfo=UTC)
+    as_editor.post("/t/acme/demo/load/")
+    run_jobs()
+    found = {status.budget.name: status for status in statuses(team)}
+    shares = [each.forecast.expected / each.budget.amount for each in found.values() if each.forecast]
+    assert len(shares) == 2 and all(0.7 < share < 1.3 for share in shares)
+    assert found["Demo: support"].will_be_spent and not found["Demo: whole team"].will_be_spent
+    assert found["Demo: research"].is_spent and not found["Demo: each customer"].is_spent
+    assert Alert.objects.filter(kind="budget_100").exists()
 
 
 def test_the_demo_leaves_the_teams_own_alerts_as_they_are(
