@@ -28,7 +28,7 @@ def history_start(today: date) -> date:
 
 
 def forecast(spend: Mapping[date, Decimal], today: date) -> Forecast | None:
-    """Project today's month from dollars by day. None when the history is too short or too old."""
+    """Project today's month from dollars by day. None when the history is too short, too old or empty."""
     start = history_start(today)
     logged = sorted(day for day in spend if start <= day <= today)
     if not logged or (today - logged[-1]).days > STALE_AFTER_DAYS:
@@ -36,7 +36,7 @@ def forecast(spend: Mapping[date, Decimal], today: date) -> Forecast | None:
     # The newest logged day may be unfinished, and the days after it are unknown, not free.
     newest = logged[-1]
     sample = {day: spend.get(day, ZERO) for day in days_between(logged[0], newest)[:-1][-SAMPLE_DAYS:]}
-    if len(sample) < FEWEST_DAYS:
+    if len(sample) < FEWEST_DAYS or not any(sample.values()):
         return None
 
     month = Month.of(today)

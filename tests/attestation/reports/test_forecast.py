@@ -32,6 +32,10 @@ def test_too_short_or_too_old_a_history_gives_none():
     assert forecast(steady(date(2026, 10, 1), date(2026, 11, 2)), TODAY) is None
 
 
+def test_the_first_day_after_a_long_pause_does_not_promise_that_nothing_more_is_spent():
+    assert forecast({TODAY - timedelta(33): Decimal(10), TODAY: Decimal(4)}, TODAY) is None
+
+
 def test_the_range_holds_about_nineteen_months_in_twenty_when_days_vary_independently():
     random, held = Random(7), 0
     for _ in range(300):
