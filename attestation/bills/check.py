@@ -63,6 +63,11 @@ class Check:
         """Only the months that are compared need a rate."""
         return self.rates.over(map(Month.of, self.sums.days))
 
+    @property
+    def charged_in_logs(self) -> list[str]:
+        """The providers whose logged charges stand in for a bill."""
+        return sorted({cell.provider for cell in self.sums.cells if cell.charged_in_logs})
+
     @cached_property
     def converted(self) -> BillSums:
         return self.sums.converted(self.exchange.rate)

@@ -118,15 +118,15 @@ def _written(dollars: Iterable[tuple[date, Decimal]], exchange: Exchange) -> str
 
 def _comparison(check: Check, *, agrees: bool) -> str:
     sums, money, days = check.converted, check.exchange.currency.money, len(check.sums.days)
-    span = ngettext("the %(days)s day that both cover", "the %(days)s days that both cover", days)
+    span = ngettext("the one day that both cover", "the %(days)s days that both cover", days)
     if agrees and sums.reasons:
         text = gettext("Over %(span)s, the bill of %(billed)s agrees with the logs apart from rounding.")
     elif agrees:
         text = gettext("Over %(span)s, the bill of %(billed)s agrees with the logs exactly.")
     elif sums.difference > 0:
-        text = gettext("Over %(span)s, the bill is %(billed)s, %(difference)s more than the logs come to.")
+        text = gettext("Over %(span)s, the bill of %(billed)s is %(difference)s more than the logs come to.")
     elif sums.difference < 0:
-        text = gettext("Over %(span)s, the bill is %(billed)s, %(difference)s less than the logs come to.")
+        text = gettext("Over %(span)s, the bill of %(billed)s is %(difference)s less than the logs come to.")
     else:
         text = gettext("Over %(span)s, the bill is %(billed)s, the same in all as the logs come to.")
     values = {"billed": money(sums.billed), "difference": money(abs(sums.difference))}

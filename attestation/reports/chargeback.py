@@ -67,6 +67,10 @@ class Chargeback:
         return any(line.kind == "others" for line in self.lines)
 
     @property
+    def is_all_untagged(self) -> bool:
+        return {line.kind for line in self.lines} - {"bill_difference"} == {"untagged"}
+
+    @property
     def has_bill(self) -> bool:
         return self.bill.billed is not None
 

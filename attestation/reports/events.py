@@ -44,14 +44,21 @@ class Event:
 
 def events_of(period: Period) -> list[Event]:
     added = chain(*markers(period.team, period.first, period.last))
-    events = [
+    return _in_order(
+        period,
         *_spikes(period),
-        *_incidents(period),
-        *_silences(period),
-        *_snapshot_moves(period),
+        *drift_events_of(period),
         *_price_changes(period),
         *(Event(marker.day, marker.day, str(marker.label), marker.url) for marker in added),
-    ]
+    )
+
+
+def drift_events_of(period: Period) -> list[Event]:
+    """Those that bear on which model answered."""
+    return _in_order(period, *_incidents(period), *_silences(period), *_snapshot_moves(period))
+
+
+def _in_order(period: Period, *events: Event) -> list[Event]:
     inside = (event for event in events if event.first <= period.last and event.last >= period.first)
     return sorted(inside, key=lambda event: event.first)
 

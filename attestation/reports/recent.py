@@ -47,6 +47,15 @@ class RecentDays:
         return abs((self.today - self.period.last).days) <= 1
 
     @property
+    def is_old(self) -> bool:
+        return self.period.last < self.today and not self.is_current
+
+    @property
+    def all_time_url(self) -> str:
+        """Empty if these days hold every call."""
+        return self.page.between(*self.span).explore_url() if self.span[0] < self.period.first else ""
+
+    @property
     def explore_url(self) -> str:
         return self.page.between(None, self.period.last).explore_url()
 

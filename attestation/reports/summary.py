@@ -70,11 +70,12 @@ def _change(comparison: MonthComparison, currency: Currency) -> Iterator[Highlig
         return
     if change := comparison.difference.actual:
         text = (
-            gettext("Spend is up %(change)s on %(earlier)s.")
+            gettext("Spend is up %(change)s from %(earlier)s to %(later)s.")
             if change > 0
-            else gettext("Spend is down %(change)s on %(earlier)s.")
+            else gettext("Spend is down %(change)s from %(earlier)s to %(later)s.")
         )
-        values = {"change": currency.money(abs(change)), "earlier": comparison.earlier_name}
+        names = {"earlier": comparison.earlier_name, "later": comparison.later_name}
+        values = {"change": currency.money(abs(change)), **names}
         yield Highlight(abs(change), text % values, "change", gettext("See why"))
 
 

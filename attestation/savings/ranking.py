@@ -33,10 +33,6 @@ class SavingsOfKind:
     def monthly(self) -> Decimal:
         return sum((saving.monthly for saving in self.savings), ZERO)
 
-    @property
-    def is_exact(self) -> bool:
-        return all(saving.is_exact for saving in self.savings)
-
 
 def find_savings(basis: Basis) -> list[SavingsOfKind]:
     """Largest first, and then the kinds of which there are none."""

@@ -37,6 +37,7 @@ def savings(request: HttpRequest, team: Team) -> HttpResponse:
             "profiles": profiles,
             "profiles_pay": not all(each.is_small for each in profiles),
             "kinds": found,
+            "not_found": [each for each in found if not each.savings],
             "kind_chosen": chosen[0].kind if chosen else None,
             "savings": listed,
             "folded": [each for each in bars if each not in listed][:MOST_FOLDED],

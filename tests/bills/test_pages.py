@@ -23,9 +23,18 @@ def link(page, text):
     return unescape(re.search(f'href="([^"]+)">{text}<', page)[1])
 
 
+def test_charges_that_come_from_the_logs_are_said_to(team, as_editor, logs):
+    note = "OpenRouter logs what it charged for each call"
+    assert note not in upload(as_editor, bill({10: "0.75"}))
+    usage = {"prompt_tokens": 100_000, "completion_tokens": 0, "cost": 0.3}
+    reply = {"id": "gen-1", "object": "chat.completion", "created": 1794312000, "provider": "OpenAI"}
+    ingest(team, [reply | {"model": "openai/gpt-4o", "usage": usage}])
+    assert note in as_editor.get(BILLS).text
+
+
 def test_setting_the_suggested_discount_closes_the_difference(as_editor, logs, run_jobs):
     page = upload(as_editor, bill(dict.fromkeys(range(10, 14), "0.6375")))
-    assert "the bill is $2.55, $0.45 less than the logs come to" in page
+    assert "the bill of $2.55 is $0.45 less than the logs come to" in page
     form = link(page, "Set a 15% discount")
     as_editor.post(form, dict(parse_qsl(urlsplit(form).query)))
     run_jobs()

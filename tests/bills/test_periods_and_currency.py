@@ -46,7 +46,7 @@ def test_the_list_shows_which_bill_counts(as_editor, logs):
     assert listed(as_editor) == [("right", True), ("wrong", False, "replaced")]
     page = upload(as_editor, bill({10: 1}, name="one day"))
     assert listed(as_editor)[:2] == [("one day", True), ("right", True, "replaced")]
-    assert "Counts in part" in page and "Does not count" in page
+    assert "Counted in part" in page and "Not counted" in page
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def test_from_a_bill_that_differs_to_a_month_that_is_signed_off_and_exported(pag
     rows = "".join(f"{day};gpt-4o;2,00\n" for day in days)
     page.get_by_label("Bill files").set_input_files(as_file("november.csv", f"Date;Model;Amount\n{rows}"))
     page.get_by_role("button", name="Check the bill").click()
-    expect(page.locator(".lead")).to_contain_text("the bill is $10.00, $2.50 less than the logs come to")
+    expect(page.locator(".lead")).to_contain_text("the bill of $10.00 is $2.50 less than the logs come to")
 
     page.get_by_role("link", name="Set a 20% discount").click()
     page.get_by_role("button", name="Show the effect").click()

@@ -10,7 +10,7 @@ from tests.whole.crawling import crawl, route_of
 
 pytestmark = pytest.mark.slow
 
-PHONE, DESK = {"width": 390, "height": 844}, {"width": 1280, "height": 900}
+PHONE, DESK = {"width": 390, "height": 844}, {"width": 1220, "height": 900}
 AMOUNT = re.compile(r"^\W*[$¥][\d,.]+\s*$")
 
 
@@ -37,6 +37,12 @@ def faults_of(page, address):
             yield address, violation["id"], violation["nodes"][0]["html"][:200]
     if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
         yield address, "scrolls sideways"
+    if page.viewport_size == DESK:
+        for table in page.locator(".table-wrap:not(.chart .table-wrap)").all():
+            if table.evaluate(
+                "table => table.checkVisibility() && table.scrollWidth > table.clientWidth + 1"
+            ):
+                yield address, "a table scrolls sideways", table.inner_text()[:60]
     for amount in page.locator(".figures dt + dd", has_text=AMOUNT).all():
         if amount.evaluate("dd => dd.clientHeight > 1.5 * parseFloat(getComputedStyle(dd).lineHeight)"):
             yield address, "an amount is broken over lines", amount.inner_text()

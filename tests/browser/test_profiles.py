@@ -171,19 +171,34 @@ def test_a_pasted_sample_is_marked_by_selecting_and_recounted_for_another_model(
     expect(page.locator("#replay-basis")).to_contain_text("On gpt-5, with a window of 3,000 tokens")
 
 
+WITH_A_FAKE_OPENAI = """
+import functools, httpx2, openai
+usage = dict(prompt_tokens=9, completion_tokens=1)
+reply = dict(id="1", object="chat.completion", model="gpt-4o", choices=[], usage=usage)
+fake = httpx2.Client(transport=httpx2.MockTransport(lambda request: httpx2.Response(200, json=reply)))
+openai.OpenAI = functools.partial(openai.OpenAI, api_key="none", http_client=fake)
+{}
+client.chat.completions.create(model="gpt-4o", messages=[dict(role="user", content="Hello")])
+print("sent")
+"""
+
+
 @pytest.mark.slow
 def test_the_snippets_for_using_a_profile_run(page, server):
     open_short_chat(page, page.team_url)
     page.get_by_role("link", name="Use this profile").click()
     environment = server.env | {"BUDGETUI_KEY": server.key(page.team_slug)}
 
-    def run(program, snippet):
-        code = page.locator(snippet).inner_text()
+    def run(program, snippet, around="{}"):
+        code = around.format(page.locator(snippet).inner_text())
         return subprocess.run([program, "-c", code], env=environment, capture_output=True, text=True).stdout
 
     answer = json.loads(run("sh", "#curl"))
     assert "Returns take five days." in str(answer["messages"])
     assert run(sys.executable, "#python") == f"{answer['used_tokens']} {answer['messages']}\n"
+    assert run(sys.executable, "#recorder", WITH_A_FAKE_OPENAI) == "sent\n"
+    page.goto(page.team_url)
+    expect(page.locator("#lead")).to_contain_text("1 call")
 
 
 @pytest.mark.slow

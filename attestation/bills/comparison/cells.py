@@ -57,6 +57,8 @@ class BillCell:
     partly_logged: bool = False
     """It is a month's, and the logs begin or end within that month."""
     exchanged: bool = False
+    charged_in_logs: bool = False
+    """Some of `billed` is what the calls' own logs say was charged."""
 
     @property
     def last_day(self) -> date:
@@ -226,6 +228,7 @@ class _Cells:
         cell = self._model_cell(row)
         cell.logged.append(row)
         cell.billed += charge
+        cell.charged_in_logs = True
 
     def in_order(self) -> list[BillCell]:
         for cell in self._cells.values():

@@ -19,7 +19,7 @@ from budgetui.ledger.gate import GateRule
 SHARE_AXIS = {"tickformat": ".1~%", "rangemode": "tozero", "nticks": 6}
 
 
-def drift_chart(period: Period, rule: GateRule, events: Sequence[Event]) -> Chart:
+def drift_chart(period: Period, rule: GateRule, events: Sequence[Event] = ()) -> Chart:
     tripping: Counter[date] = Counter()
     expected: Counter[date] = Counter()
     trips = {row.route for row in period.joined if row.route.trips_gate(rule.strict)}

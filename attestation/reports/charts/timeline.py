@@ -17,7 +17,13 @@ DAY_MS = 86_400_000
 
 
 def money_axis(currency: Currency) -> dict[str, Any]:
-    return {"tickprefix": currency.symbol, "tickformat": ",.8~f", "rangemode": "tozero", "nticks": 6}
+    return {
+        "tickprefix": currency.symbol,
+        "tickformat": ",.8~f",
+        "tickformatstops": [{"dtickrange": [0.01, 0.5], "value": ",.2f"}],  # $0.10, not $0.1
+        "rangemode": "tozero",
+        "nticks": 6,
+    }
 
 
 def _start_of(day: date) -> str:

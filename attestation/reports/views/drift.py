@@ -14,7 +14,7 @@ from attestation.queries.gate import gate, gate_settings
 from attestation.queries.snapshot import one_moment
 from attestation.reports.breakdowns import by_route, by_tag
 from attestation.reports.charts.drift import drift_chart
-from attestation.reports.events import events_of
+from attestation.reports.events import drift_events_of
 from attestation.reports.exploring import days_chosen, last_days
 from attestation.reports.forms import MOST_NEWEST, GateForm
 from attestation.reports.period import Period, logged_span
@@ -87,7 +87,7 @@ def _gate_context(page: Selection, verdict: Gate) -> dict[str, Any]:
 def _period_context(page: Selection, span: tuple[date, date], rule: GateRule) -> dict[str, Any]:
     days = days_chosen(page, span, DEFAULT_DAYS)
     period = Period.read(page, *days)
-    events, routes = events_of(period), by_route(period.selection, period.joined)
+    events, routes = drift_events_of(period), by_route(period.selection, period.joined)
     lengths = {gettext("30 days"): 30, gettext("90 days"): DEFAULT_DAYS, gettext("12 months"): 365}
     ranges = {name: last_days(length, span[1]) for name, length in lengths.items()}
     by_kind = {kind.value: [each for each in routes if each.route.kind is kind] for kind in Kind}

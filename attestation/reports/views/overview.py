@@ -12,7 +12,6 @@ from attestation.queries.totals import day_span
 from attestation.reports import headlines
 from attestation.reports.charts.drift import drift_chart
 from attestation.reports.charts.waterfalls import gap_waterfall
-from attestation.reports.events import Event
 from attestation.reports.hooks import Headline, largest_saving, overview_panels
 from attestation.reports.period import Period, logged_span
 from attestation.reports.recent import RecentDays
@@ -52,7 +51,7 @@ def overview(request: HttpRequest, team: Team) -> HttpResponse:
         return render(request, "reports/parts/slow_parts.html", context)
     context |= period_context(period)
     if period.rows:
-        context |= _drift(period, verdict, context["events"]) | _links(recent, span)
+        context |= _drift(period, verdict) | _links(recent, span)
     return render(request, "reports/overview.html", context)
 
 
@@ -71,7 +70,7 @@ def _lead(recent: RecentDays, found: list[Headline], is_whole: bool) -> dict[str
     }
 
 
-def _drift(period: Period, verdict: Gate, events: list[Event]) -> dict[str, Any]:
+def _drift(period: Period, verdict: Gate) -> dict[str, Any]:
     context = {
         "gate": verdict,
         "gap_summary": gap_sentences(period.sums, period.gap, period.currency),
@@ -79,7 +78,7 @@ def _drift(period: Period, verdict: Gate, events: list[Event]) -> dict[str, Any]
     }
     if headlines.gap_matters(period) or (not verdict.ok and period.sums.substituted_calls):
         context["gap_chart"] = period.gap.steps and gap_waterfall(period)
-        context["drift_chart"] = drift_chart(period, verdict.rule, events)
+        context["drift_chart"] = drift_chart(period, verdict.rule)
     return context
 
 

@@ -5,7 +5,12 @@ from attestation.prices.book import book_for
 from attestation.queries.totals import totals
 from attestation.reports import demo
 from attestation.reports.demo_calls import demo_log
+from attestation.reports.events import events_of
+from attestation.reports.exploring import last_days
 from attestation.reports.models import Note, Review
+from attestation.reports.period import Period
+from attestation.reports.selection import Selection
+from budgetui.ledger.filters import Filter
 from budgetui.ledger.sums import Sums, report
 from budgetui.server.demo import tasks
 from tests.attestation.logs import ingest, line
@@ -22,7 +27,7 @@ def test_the_demo_shows_every_kind_of_event_and_leaves_with_nothing_else(
     as_owner.post("/t/acme/demo/load/")
     run_jobs()
 
-    events = as_owner.get("/t/acme/drift/").context["events"]
+    events = events_of(Period.read(Selection(team, Filter(), ""), *last_days(90, team.today())))
     assert [((team.today() - event.first).days, event.title) for event in events] == [
         (42, "A price changed"),
         (36, "claude-fable-5 → claude-opus-4-8"),

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.attestation.logs import ingest, line
-from tests.attestation.reports.conftest import figures, link, words
+from tests.attestation.reports.conftest import figures, link, on, words
 
 pytestmark = pytest.mark.usefixtures("mid_december")
 
@@ -26,6 +26,14 @@ def test_the_rate_is_over_checked_calls_and_an_unchecked_day_has_none(as_viewer)
     )
     assert rates(page) == {"Drift": [0.25, None], "Threshold, 5%": [0.05, 0.05], "Unknown": [0]}
     assert len(as_viewer.get(link(page, "1 call")).context["calls"]) == 1
+
+
+def test_a_spike_in_spend_is_marked_on_the_cost_and_not_on_the_drift(team, as_viewer):
+    ingest(
+        team, [call for day in range(12, 30) for call in on(11, day, 2, **ALIAS)] + on(11, 30, 200, **ALIAS)
+    )
+    spike = "An unusually expensive day"
+    assert spike in words(as_viewer.get("/t/acme/")) and spike not in words(as_viewer.get(DRIFT))
 
 
 def test_the_gates_settings_are_the_teams_and_reach_the_api(as_editor, api):

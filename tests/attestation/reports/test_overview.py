@@ -208,6 +208,20 @@ def test_a_partial_earlier_period_does_not_read_as_a_rise(team, as_viewer, calls
     assert f"Moved most Cannot tell {reason}" in seen and "30 days before" not in seen
 
 
+@pytest.mark.parametrize(("newest", "is_old"), [(1, False), (2, True), (400, True)])
+def test_an_old_log_is_said_to_be_old(team, as_viewer, newest, is_old):
+    ingest(team, daily(newest, newest + 29))
+    seen, last = words(as_viewer.get(OVERVIEW)), TODAY - timedelta(newest)
+    assert (f"Your logs end on {last.day} {last:%b %Y}, so" in seen) == is_old
+    assert ("The last 30 days" in seen) != is_old and "All time" not in seen
+
+
+def test_calls_before_the_30_days_are_a_click_away(team, as_viewer):
+    ingest(team, daily(0, 30))
+    page = as_viewer.get(OVERVIEW)
+    assert "30 days $45.00" in words(page) and "Actual $46.50" in words(as_viewer.get(link(page, "All time")))
+
+
 def test_a_tag_that_came_into_use_is_no_move(team, as_viewer):
     ingest(team, daily(30, 59) + daily(0, 29, tags={"project": "a"}))
     assert text_of(as_viewer.get(OVERVIEW), "#mover") == "Moved most No change"

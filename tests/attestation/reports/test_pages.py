@@ -169,7 +169,7 @@ def test_a_month_leads_with_the_most_money_and_keeps_the_gap(team, as_viewer):
     assert "has cost $31.20 so far. claude-fable-5 accounts for $30.00, 96% of the total." in seen
     assert "The cost is $0.75 less than estimated" in seen
     ingest(team, on(11, 1, 100, **SAME) + [call for day in range(27, 31) for call in on(11, day)])
-    assert "so far. Spend is down $118.80 on 1–3 Nov." in words(as_viewer.get(DECEMBER))
+    assert "so far. Spend is down $118.80 from 1–3 Nov to 1–3 Dec." in words(as_viewer.get(DECEMBER))
 
 
 def test_bars_are_doubled_only_where_there_is_a_gap_to_see(team, as_viewer):

@@ -21,6 +21,15 @@ def charged(client, query=""):
     return {row["value"]: row["total"] for row in lines(client, query)}
 
 
+def test_a_month_with_nobody_to_charge_says_how_calls_get_tags(team, as_viewer):
+    ingest(team, on(10, 10, tags={"project": "a"}) + on(11, 10))
+    page = as_viewer.get(STATEMENT)
+    assert "None of these calls has the tag “project”" in words(page)
+    assert "Where else tags come from" in words(as_viewer.get(link(page, "See how calls get tags")))
+    ingest(team, on(11, 10, tags={"project": "a"}))
+    assert "None of these calls" not in words(as_viewer.get(STATEMENT))
+
+
 def test_untagged_spend_and_the_bills_difference_are_shown_or_shared_in_proportion(team, as_viewer):
     ingest(team, on(11, 10, 3, tags={"project": "a"}) + on(11, 10, tags={"project": "b"}) + on(11, 10, 4))
     bill(team, "6.80")

@@ -80,6 +80,14 @@ def test_what_could_not_be_looked_for_is_not_none_found(team, as_owner, api):
     assert len(api.get("/api/v1/savings").json()["cannot_tell"]) == 8
 
 
+def test_a_saving_is_listed_once(team, as_owner):
+    ingest(team, chat("a", NOON, fault="changed"))
+    above, _, others = words(as_owner.get(PAGE)).partition("Other kinds of saving")
+    assert (
+        "start changed" in above and "start changed" not in others and "Caching is off None found" in others
+    )
+
+
 def test_calls_that_waste_nothing_show_nothing(team, as_owner):
     calls = [
         *chat("a", NOON),
