@@ -69,19 +69,21 @@ class _State(NamedTuple):
     kept: Kept
     worth_trying_at: int
     cuts: int
+    largest: int
+    """The most tokens that a request's turns have taken, before any cut of its own."""
 
 
 def walk(bounds: Bounds, earlier: Walk | None = None, *, to_first_upper_limit: bool = False) -> Walk:
     turns, crowded = bounds.turns, may_pass_a_limit(bounds)
-    cuts, steps, states = list[HistoryCut](), list[WalkStep](), [_State(-1, Kept(), 0, 0)]
+    cuts, steps, states = list[HistoryCut](), list[WalkStep](), [_State(-1, Kept(), 0, 0, 0)]
     if earlier and earlier.crowded == crowded:
-        shared = bounds.turns_shared_with(earlier.bounds)
-        states = earlier.states[: bisect_left(earlier.states, shared, key=attrgetter("turn"))]
+        states = _states_shared(bounds, earlier)
         cuts, steps = earlier.cuts[: states[-1].cuts], earlier.steps[: len(states) - 1]
-    turn, kept, worth_trying_at, _ = states[-1]
+    turn, kept, worth_trying_at, _, largest = states[-1]
     while turn < len(turns) - 1 and not (to_first_upper_limit and kept.for_room):
         turn = _next_request(bounds, kept, turn, every=crowded or bounds.rules.traces_added_text)
         step = bounds.step(turn, kept)
+        largest = max(largest, step.history + step.asked)
         cut, worth_trying_at = _cut_at_an_upper_limit(bounds, kept, step, worth_trying_at)
         cut = cut or _cut_that_pays(bounds, kept, step)
         if crowded and (lighter := without_oldest_attachments(bounds, cut.kept if cut else kept, step)):
@@ -91,8 +93,18 @@ def walk(bounds: Bounds, earlier: Walk | None = None, *, to_first_upper_limit: b
             cuts.append(HistoryCut(turns.end(turn), cut.limit))
             step = step._replace(history=max(0, kept.total - step.asked))
         steps.append(step)
-        states.append(_State(turn, kept, worth_trying_at, len(cuts)))
+        states.append(_State(turn, kept, worth_trying_at, len(cuts), largest))
     return Walk(bounds, cuts, kept, steps, states, crowded)
+
+
+def _states_shared(bounds: Bounds, earlier: Walk) -> list[_State]:
+    """Each question brings other items. Their size matters only to a request that is near an upper limit."""
+    states, other = earlier.states, earlier.bounds
+    shared = bisect_left(states, bounds.turns_shared_with(other), key=attrgetter("turn"))
+    if (bounds.division, bounds.beside) != (other.division, other.beside):
+        clear = -1 if earlier.crowded else min(bounds.clear, other.clear)
+        shared = bisect(states, clear, 1, shared, key=attrgetter("largest"))
+    return states[:shared]
 
 
 class _Cut(NamedTuple):
@@ -171,7 +183,7 @@ def _weight(bounds: Bounds, kept: Kept, newest: int) -> float:
 def _next_request(bounds: Bounds, kept: Kept, after: int, *, every: bool) -> int:
     """The next turn that ends a request. Without `every`, those far from the limits are skipped."""
     turns, last = bounds.turns, len(bounds.turns) - 1
-    clear = -1 if every else _clear_of_limits(bounds)
+    clear = -1 if every else bounds.clear
     first = bisect(turns.before, clear - kept.total + turns.before[kept.since]) - 1
     if size := bounds.rules.size:
         first = min(
@@ -187,11 +199,3 @@ def _next_request(bounds: Bounds, kept: Kept, after: int, *, every: bool) -> int
     return next(
         (n for n in range(max(first, after + 1), last) if turns.kinds[n] in ("user", "exchange")), last
     )
-
-
-def _clear_of_limits(bounds: Bounds) -> int:
-    """A request whose turns take this many tokens or fewer is within the upper limits."""
-    most, trigger = bounds.most - bounds.search, bounds.rules.trigger
-    if trigger is not None:
-        most = min(most, trigger - bounds.beside)
-    return most - bounds.turns.instructions(len(bounds.turns) - 1)

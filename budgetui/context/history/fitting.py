@@ -1,6 +1,7 @@
 """History as it is sent: the turns that the cuts kept, a summary of the rest, and what the search finds."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from budgetui.context.history.working_set import working_set
 from budgetui.context.messages.form import MESSAGE_FRAMING, Edit, Message
 from budgetui.context.methods import MethodFailed, Summariser
 from budgetui.context.profile import Profile
-from budgetui.context.progress import Progress
+from budgetui.context.progress import Progress, shared_length
 from budgetui.context.shortening import Shortener
 from budgetui.phrases import Phrase, plural, sentence
 
@@ -76,26 +77,32 @@ class _Transcribed(NamedTuple):
     dropped: list[int]
     transcript: DroppedTranscript
 
-    def holds_for(self, turns: Turns, dropped: list[int]) -> bool:
-        """Every request until the next cut drops the same. A turn's role depends on the one after it."""
-        if not dropped or (dropped, turns.uses_tools) != (self.dropped, self.turns.uses_tools):
-            return False
-        shared = turns.shared_with(self.turns)
-        return (
-            shared > 0
-            and dropped[-1] < turns.indexes[shared - 1][0]
-            and bool(turns.outputs) == bool(self.turns.outputs)
-        )
+    def shared_with(self, turns: Turns, dropped: list[int]) -> int:
+        """How many messages they both drop first. A turn's role depends on the one after it."""
+        ours, theirs = ((its.uses_tools, bool(its.outputs)) for its in (self.turns, turns))
+        if ours != theirs or not (shared := turns.shared_with(self.turns)):
+            return 0
+        return min(shared_length(dropped, self.dropped), bisect_left(dropped, turns.indexes[shared - 1][0]))
 
 
 def _transcript(turns: Turns, dropped: list[int], progress: Progress) -> DroppedTranscript:
-    if (earlier := progress.last(_Transcribed)) and earlier.holds_for(turns, dropped):
+    """Every request until the next cut drops the same, and a cut mostly adds to the end."""
+    earlier, outputs = progress.last(_Transcribed), turns.output_messages
+    shared = earlier.shared_with(turns, dropped) if earlier else 0
+    if earlier and 0 < shared == len(dropped) == len(earlier.dropped):
         return earlier.transcript
-    messages: Sequence[Message] | dict[int, Message] = turns.chat.messages
-    if turns.uses_tools:
-        messages = {index: without_stale_pointers(messages[index]) for index in dropped}
-    transcript = DroppedTranscript.of(messages, dropped, turns.output_messages)
+    start = earlier.transcript.before(dropped[shared - 1] + 1) if earlier and shared else None
+    # Mere talk is read in another way, which is quick.
+    if start and "tool" in start.speakers:
+        transcript = start.followed_by(_as_dropped(turns, dropped[shared:]), outputs)
+    else:
+        transcript = DroppedTranscript.of(_as_dropped(turns, dropped), dropped, outputs)
     return progress.keep(_Transcribed(turns, dropped, transcript)).transcript
+
+
+def _as_dropped(turns: Turns, indexes: list[int]) -> dict[int, Message]:
+    messages, may_point = turns.chat.messages, turns.uses_tools
+    return {n: without_stale_pointers(messages[n]) if may_point else messages[n] for n in indexes}
 
 
 def _kept_messages(walk: Walk) -> tuple[dict[int, Message], dict[int, Edit]]:

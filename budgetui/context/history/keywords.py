@@ -1,8 +1,9 @@
 """What a summary must not lose: decisions, ids, dates, amounts, names and other numbers."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from heapq import merge
 from itertools import chain, zip_longest
 from math import sqrt
 from threading import Lock
@@ -20,6 +21,8 @@ LONGEST_DECISION = 240
 LONGEST_KEYWORD = 80
 # A shorter text is searched about as quickly as a cache is asked.
 SHORTEST_REMEMBERED = 2000
+NAMES_KEPT = 300_000
+WORDS_KEPT = 50_000
 
 # Decisions and standing instructions. The first kind must begin a word, which also makes it quick to find.
 _SPACED_CUE = re.compile(
@@ -51,7 +54,7 @@ _NUMBERED = regex.compile(r"(?r)(?<=[\p{Ll},:] )\p{Lu}\p{L}{1,30} \d")
 _COUNTED = re.compile(r"\d ?([^\W\d_]{1,12})")
 _PLAIN_NUMBER = re.compile(r"\d{1,4}(?:\.\d+)?|\d \w+")
 # Arguments are JSON, so a line break in them is a backslash and a letter.
-_PATH_OR_WORD = re.compile(r"\\[nrt]|([\w/~@][\w./~@-]{3,200})", re.ASCII)
+_PATH_OR_WORD = re.compile(r"\\[nrt]|[\w/~@][\w./~@-]{3,200}", re.ASCII)
 _FILE = re.compile(r".*/.*\w|[\w.-]+\.[a-z]{1,4}")
 _WORD_OF_CODE = re.compile(r"\w[\w-]*\w", re.ASCII)
 _SIGN_OF_CODE = re.compile(r"[_/.-]|[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]")
@@ -128,36 +131,54 @@ def code_names(
     Each text that holds a name adds its weight to the name's, and a long name must earn its length. `lists`
     weighs what earlier summaries listed, where a name's place says how much it had been used.
     """
-    found: dict[str, tuple[int, Span]] = {}
-    worth: dict[str, float] = defaultdict(float)
+    found: dict[str, tuple[int, Mapping[str, int]]] = {}
+    worth: dict[str, float] = {}
     for source, weight in weights.items():
-        text = texts[source]
-        for start, end in _remembered_spans(text, _names_in_code):
-            if (name := text[start:end]) not in found:
-                found[name] = source, (start, end)
-            worth[name] += weight
+        origin = source, _names_in_code(texts[source])
+        for name in origin[1]:
+            if name in worth:
+                worth[name] += weight
+            else:
+                worth[name], found[name] = weight, origin
     for source, weight in lists.items():
         for place, listed in enumerate(re.finditer(r"\S+", texts[source])):
-            found.setdefault(listed[0], (source, listed.span()))
-            worth[listed[0]] += weight * LISTED_WORTH / (place + PLACES_TO_HALF_WORTH)
+            found.setdefault(name := listed[0], (source, {name: listed.start()}))
+            worth[name] = worth.get(name, 0) + weight * LISTED_WORTH / (place + PLACES_TO_HALF_WORTH)
 
-    def rank(name: str) -> float:
-        return -worth[name] * (1 if _SIGN_OF_CODE.search(name) else PLAIN_WORTH) / sqrt(len(name))
+    for name in _likeliest_first(worth):
+        source, starts = found[name]
+        yield Keyword(name, source, (starts[name], starts[name] + len(name)), separator=0)
 
-    return (Keyword(name, *found[name], separator=0) for name in sorted(found, key=rank))
+
+def _likeliest_first(worth: Mapping[str, float]) -> Iterator[str]:
+    """A summary has room for few, so a name's spelling is looked at only as its turn nears."""
+    names, ranks = list(worth), [-its / sqrt(len(name)) for name, its in worth.items()]
+    order = sorted(range(len(names)), key=ranks.__getitem__)
+    of_code = ((ranks[n], n) for n in order if _SIGN_OF_CODE.search(names[n]))
+    plain = ((ranks[n] * PLAIN_WORTH, n) for n in order if not _SIGN_OF_CODE.search(names[n]))
+    return (names[n] for _, n in merge(of_code, plain))
 
 
-def _names_in_code(text: str) -> Iterator[Span]:
-    """A path is one name, and `this.session.reload` is three."""
-    found: dict[str, Span] = {}
+@cached(LRUCache(NAMES_KEPT, lambda names: 3 + len(names)), hash, Lock())
+def _names_in_code(text: str) -> dict[str, int]:
+    """Where each first stands. Each cut reads mostly what the one before it did."""
+    found: dict[str, int] = {}
     for match in _PATH_OR_WORD.finditer(text):
-        if match[1]:
-            start, end = match.start(), match.start() + len(match[1].rstrip(".-"))
-            path = _FILE.fullmatch(text, start, end)
-            for name in [path] if path else _WORD_OF_CODE.finditer(text, start, end):
-                if len(name[0]) >= (SHORTEST_NAME if _SIGN_OF_CODE.search(name[0]) else SHORTEST_PLAIN_NAME):
-                    found.setdefault(name[0], name.span())
-    return iter(found.values())
+        for name, start in _names_in_word(match[0]):
+            if name not in found:
+                found[name] = match.start() + start
+    return found
+
+
+@lru_cache(maxsize=WORDS_KEPT)
+def _names_in_word(word: str) -> tuple[tuple[str, int], ...]:
+    """A path is one name, and `this.session.reload` is three."""
+    path = _FILE.fullmatch(word := word.rstrip(".-"))
+    return tuple(
+        (name[0], name.start())
+        for name in ([path] if path else _WORD_OF_CODE.finditer(word))
+        if len(name[0]) >= (SHORTEST_NAME if _SIGN_OF_CODE.search(name[0]) else SHORTEST_PLAIN_NAME)
+    )
 
 
 def _names(text: str) -> Iterator[Span]:

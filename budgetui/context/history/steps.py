@@ -107,9 +107,20 @@ class Bounds:
         """The tokens reserved for recalled turns, once any were dropped."""
         return int(self.most * self.rules.search_share)
 
+    @cached_property
+    def clear(self) -> int:
+        """A request whose turns take this many tokens or fewer is within the upper limits."""
+        most = self.most - self.search
+        if self.rules.trigger is not None:
+            most = min(most, self.rules.trigger - self.beside)
+        return most - self.turns.instructions(len(self.turns) - 1)
+
     def turns_shared_with(self, other: "Bounds") -> int:
-        """The requests that end before this many turns are the same, and are held to the same."""
-        ours, theirs = ((its.rules, its.division, its.beside, its.task) for its in (self, other))
+        """The requests that end before this many turns are the same, but for the size of their items."""
+        ours, theirs = (
+            (its.rules, its.task, its.instructions, its.division.budget, its.division.chat_room)
+            for its in (self, other)
+        )
         # A turn is known to be a tool call, and where its request ends, only from the next.
         return max(0, self.turns.shared_with(other.turns) - 1) if ours == theirs else 0
 

@@ -2,8 +2,10 @@
 
 import re
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, chain, repeat
 from math import inf
 
@@ -40,7 +42,7 @@ class DroppedTranscript:
     @classmethod
     def of(
         cls,
-        messages: Sequence[Message] | Mapping[int, Message],
+        messages: Mapping[int, Message],
         indexes: Sequence[int],
         outputs: Container[int] = (),
     ) -> "DroppedTranscript":
@@ -52,19 +54,41 @@ class DroppedTranscript:
         ]:
             starts = tuple(zip(indexes, repeat(0)))
             return cls(tuple([its.role for its in own]), tuple([its.text for its in own]), starts)
-        speakers, texts, origins = list[str](), list[str](), list[tuple[int, int]]()
-        for index, message in zip(indexes, own, strict=True):
+        return cls((), (), ()).followed_by(dict(zip(indexes, own, strict=True)), outputs)
+
+    def before(self, index: int) -> "DroppedTranscript":
+        """The passages of the messages before this one."""
+        end = bisect(self.origins, (index, -1))
+        return DroppedTranscript(self.speakers[:end], self.texts[:end], self.origins[:end])
+
+    def followed_by(self, messages: Mapping[int, Message], outputs: Container[int]) -> "DroppedTranscript":
+        speakers, texts, origins = list(self.speakers), list(self.texts), list(self.origins)
+        for index, message in messages.items():
             in_words = index in outputs or index + 1 in outputs
             for speaker, text, start in (_tool_use_in_words if in_words else _passages)(message):
                 speakers.append(speaker)
                 texts.append(text)
                 origins.append((index, start))
-        return cls(tuple(speakers), tuple(texts), tuple(origins))
+        return DroppedTranscript(tuple(speakers), tuple(texts), tuple(origins))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Every request until the next cut looks its summary up by this."""
+        return hash((self.speakers, self.texts, self.origins))
 
     def by(self, *speakers: str) -> list[int]:
         """The passages of each speaker in turn, newest first."""
-        newest_first = range(len(self.texts) - 1, -1, -1)
-        return [n for speaker in speakers for n in newest_first if self.speakers[n] == speaker]
+        return [*chain.from_iterable(self._by_speaker.get(speaker, ()) for speaker in speakers)]
+
+    @cached_property
+    def _by_speaker(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for n in reversed(range(len(self.speakers))):
+            found[self.speakers[n]].append(n)
+        return found
 
     def keywords_of_people(self, names_within: float = inf, quoted: Container[int] = ()) -> Iterator[Keyword]:
         """The passages in `quoted` are passed over."""
@@ -100,7 +124,9 @@ class DroppedTranscript:
         return found
 
     def within(self, sources: list[int], characters: float) -> list[int]:
-        return sources[: bisect(list(accumulate(len(self.texts[n]) for n in sources)), characters) + 1]
+        """The first of them, up to the one that passes so many characters."""
+        read = accumulate(map(len, map(self.texts.__getitem__, sources)))
+        return sources[: next((n for n, total in enumerate(read, 1) if total > characters), None)]
 
 
 def once(found: Iterable[Keyword], seen: set[str]) -> Iterator[Keyword]:

@@ -9,6 +9,7 @@ import pytest
 from budgetui import allocate
 from budgetui.context.allocator import explain
 from budgetui.context.errors import AllocationError
+from budgetui.context.history import cutting, transcript
 from budgetui.context.messages import recent
 from budgetui.context.messages.shape import ChatShape
 from budgetui.context.request import parse_request
@@ -59,6 +60,36 @@ def test_a_chat_that_grows_and_goes_back(seed, kind):
             case 3 if len(ends) > 2:
                 gone = random.randrange(len(ends) - 2)
                 same_as_afresh(messages=chat[: ends[gone]] + chat[ends[gone + 1] :], **options)
+
+
+@pytest.mark.parametrize("model", ["claude-sonnet-4-6", "claude-fable-5-1"])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_items_whose_size_moves_the_upper_limits(seed, model):
+    random, chat = Random(seed), [user("Tidy the reports.")]
+    options = {"model": model, "window": 20_000, "profile": {"history_tokens": 4000, "compress_at": 0.5}}
+    for n in range(60):
+        chat += exchange(filler(random.choice([20, 20, 90]), f"r{n}"), name=f"s{n}")
+        if n % 4 == 0:
+            chat += [assistant("Done."), user(f"Now report {n}.")]
+        same_as_afresh(messages=chat, items=[item("a", filler(random.choice([5, 40, 400])))], **options)
+
+
+def test_new_items_do_not_have_the_earlier_cuts_worked_out_again(monkeypatch):
+    chat, tried, keep = agent_chat(200, "Count the cuts."), [], cutting.kept_to_save_money
+    options = {"model": "claude-sonnet-4-6", "profile": {"history_tokens": 4000}}
+    monkeypatch.setattr(cutting, "kept_to_save_money", lambda *given: tried.append(given) or keep(*given))
+    allocate(messages=chat[:-2], items=[item("a", filler(5))], **options)
+    assert (at_first := len(tried)) > 5
+    allocate(messages=chat, items=[item("a", filler(50))], **options)
+    assert len(tried) - at_first <= 2
+
+
+def test_a_cut_reads_only_the_messages_that_it_drops(monkeypatch):
+    chat, read, passages = agent_chat(200, "Count the passages."), [], transcript._passages
+    allocate(messages=chat[:-40], **SMALL)
+    monkeypatch.setattr(transcript, "_passages", lambda message: read.append(message) or passages(message))
+    allocate(messages=chat, **SMALL)
+    assert 20 < len(read) < 80
 
 
 def test_a_talk_that_turns_into_tool_use_in_words():
