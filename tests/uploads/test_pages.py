@@ -9,6 +9,7 @@ from attestation.models import Upload
 from attestation.storage import files
 from budgetui.base.teams.hooks import time_zone_changed
 from budgetui.limits import limits
+from tests.attestation.logs import ingest, line
 from tests.readers.lines import FABLE, SECRET, attested, chat, gemini, jsonl, one_of_each
 
 LIST = "/t/acme/uploads/"
@@ -190,3 +191,12 @@ def test_a_files_name_stays_text_and_its_prompts_stay_out(send, as_editor):
         assert "&lt;img src=x" in page
         assert "<img src=x" not in page
     assert "swordfish" not in str(Upload.objects.values().get())
+
+
+def test_a_file_needs_no_date_once_other_logs_give_its_times(team, as_editor):
+    undated = ingest(team, [line(at=None, requestId="msg_1")])
+    assert "Needs a date" in text(as_editor.get(LIST))
+    ingest(team, [line(requestId="msg_1")], "timed.jsonl")
+    assert "Needs a date" not in text(as_editor.get(LIST))
+    page = text(as_editor.get(f"{LIST}{undated.pk}/"))
+    assert "no day is needed" in page and "When were these calls made?" not in page

@@ -30,7 +30,7 @@ FAULTS_TOLD = 3
 
 
 def _needs_date(upload: Upload) -> bool:
-    return bool(upload.found.undated) and upload.day is None and upload.status == Upload.Status.DONE
+    return upload.day is None and upload.status == Upload.Status.DONE and bool(_days_in_use(upload))
 
 
 def _days_in_use(upload: Upload) -> list[date]:
