@@ -194,9 +194,10 @@ def test_a_files_name_stays_text_and_its_prompts_stay_out(send, as_editor):
 
 
 def test_a_file_needs_no_date_once_other_logs_give_its_times(team, as_editor):
-    undated = ingest(team, [line(at=None, requestId="msg_1")])
+    timed = line()
+    undated = ingest(team, [line(at=None, requestId=timed["requestId"])])
     assert "Needs a date" in text(as_editor.get(LIST))
-    ingest(team, [line(requestId="msg_1")], "timed.jsonl")
+    ingest(team, [timed], "timed.jsonl")
     assert "Needs a date" not in text(as_editor.get(LIST))
     page = text(as_editor.get(f"{LIST}{undated.pk}/"))
     assert "no day is needed" in page and "When were these calls made?" not in page
