@@ -182,7 +182,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             sentence(
                 "field.history_tokens.help",
                 "Past this many tokens, older messages are cut when that saves money. "
-                "Chat text counts a quarter.",
+                "Plain conversation counts at a quarter of its size.",
             ),
             bounds=(1, MOST_TOKENS),
             unset=_NO_LIMIT,

@@ -1,6 +1,6 @@
 """Claude Code reports a session's running total. Only what exceeds the session's known calls is added."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import TypeVar
 
@@ -8,6 +8,7 @@ from msgspec.structs import astuple, replace
 
 from budgetui.catalog.names import Kind, kind_of
 from budgetui.ledger.record import NO_USAGE, OTHER_LOG, Record, Usage
+from budgetui.ledger.tags import FILLED, OWN_KEYS, add_tags
 from budgetui.ledger.tally import summed
 
 K = TypeVar("K")
@@ -20,6 +21,8 @@ _SMALLEST_SHARE = Decimal("1e-9")
 def settle(totals: Mapping[K, Record], calls: Mapping[K, Record]) -> dict[K, Record]:
     """One session's records. Each total gets its excess as its usage, and its stated cost is shared out."""
     settled = {key: _unshared(call) for key, call in calls.items()}
+    totals = {key: replace(total) for key, total in totals.items()}
+    add_tags(totals.values(), _common_tags(calls.values()), FILLED)
     keys = sorted(totals, key=lambda key: totals[key].model.lower())
     results = [totals[key] for key in keys]
     if _adds_nothing(results, list(settled.values())):
@@ -47,6 +50,13 @@ def settle(totals: Mapping[K, Record], calls: Mapping[K, Record]) -> dict[K, Rec
         if result.logged_cost and left[position] == NO_USAGE and not any(c.extras for c in own.values()):
             settled |= _shares(result.logged_cost, own | {key: spend})
     return settled
+
+
+def _common_tags(calls: Iterable[Record]) -> dict[str, str]:
+    """A total names no project or user. Where all the known calls have the same one, so has the rest."""
+    tags = [(call.tags or {}).items() for call in calls]
+    common = set(tags[0]).intersection(*tags) if tags else ()
+    return {key: value for key, value in sorted(common) if key not in OWN_KEYS}
 
 
 def _adds_nothing(results: Sequence[Record], calls: Sequence[Record]) -> bool:

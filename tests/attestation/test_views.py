@@ -6,11 +6,15 @@ from decimal import Decimal
 from itertools import combinations
 
 import pytest
+from django.db.models import Q
 
 from attestation.models import Call
+from attestation.queries.groups import groups
 from attestation.queries.holdings import held_by
 from attestation.queries.totals import totals
 from attestation.storage import expiry, uploads
+from attestation.storage.erasure import erase_value
+from budgetui.ledger.filters import Filter
 from budgetui.ledger.record import Record, Usage
 from budgetui.ledger.sums import report
 from budgetui.readers.formats import usage
@@ -165,6 +169,36 @@ def test_a_transcripts_total_adds_its_compaction_unless_another_log_has_it(team)
     assert figures(read(team, transcript)) == (1, Decimal("0.55"))
     assert figures(read(team, transcript, compaction["event"])) == (2, Decimal("0.55"))
     assert both_ways(team, transcript, gateway) == (2, Decimal("0.55"))
+
+
+def spend_by_project(team, *files):
+    """Which the server and the command line agree on."""
+    found = [
+        {group.values[0]: group.sums.actual for group in grouping.groups}
+        for grouping in (
+            groups(team, Filter(), ["tag:project"]),
+            ledger_of(team, [(each, DAY) for each in files]).groups((), ["tag:project"]),
+        )
+    ]
+    assert found[0] == found[1]
+    return {project: str(cost.normalize()) for project, cost in found[0].items()}
+
+
+def test_a_totals_excess_is_charged_to_the_project_that_all_its_calls_have(team, run_jobs, owner):
+    shop, blog = (
+        [claude_views(n)["file"][0] | {"cwd": f"/srv/{name}"}] for n, name in enumerate(("shop", "blog"))
+    )
+    total = [cost_state(100_000, 6000)]
+    both_ways(team, total, shop)
+    assert spend_by_project(team, total, shop) == {"shop": "0.65"}
+    second = ingest(team, blog)
+    assert spend_by_project(team, total, shop, blog) == {"shop": "0.25", "blog": "0.25", "": "0.15"}
+    uploads.delete(second, owner)
+    run_jobs()
+    assert spend_by_project(team, total, shop) == {"shop": "0.65"}
+    erase_value(team, "project", "shop", owner)
+    run_jobs()
+    assert not Call.objects.filter(Q(record__contains="shop") | Q(records__contains="shop")).exists()
 
 
 def test_a_forks_total_does_not_repeat_its_parents(team):
