@@ -4,6 +4,8 @@ import pytest
 
 from budgetui import AllocationError
 from budgetui.context.ranking import cross_encoder
+from budgetui.context.ranking.documents import Document
+from budgetui.context.ranking.relevance import relevance
 from tests.context.making import (
     assistant,
     decisions,
@@ -197,3 +199,16 @@ def test_a_missing_extra_is_an_error(monkeypatch):
     cross_encoder._model.cache_clear()
     with pytest.raises(AllocationError, match=r"budgetui\[rerank\]"):
         run([user("Tea?")], items=TEA_AND_COFFEE, profile={"ranking": "cross-encoder"})
+
+
+def test_a_document_ranks_the_same_whatever_it_was_asked_before():
+    texts = [
+        ("Lake Orta", f"{filler(30)} Lake Orta lies near Omegna. {'x' * 2000}"),
+        ("Omegna", f"It is a town on the lake. {filler(3)} Its mayor is Ada Rossi."),
+        ("", ""),
+    ]
+    asked_before, rank = [Document(*its) for its in texts], relevance.__wrapped__
+    for query in ("Who is the mayor of the town near Lake Orta?", "The weather in Omegna", "Which lake?"):
+        found = rank(query, asked_before, [None] * 3)
+        assert found == rank(query, [Document(*its) for its in texts], [None] * 3)
+        assert [len(its.sentences) for its in found] == [34, 5, 0]

@@ -57,6 +57,7 @@ _SCRIPT_RUN = regex.compile(
 _OTHER_LETTER = regex.compile(
     "(?=[^\x00-\xbf])(?:" + "|".join(f"(?P<{name}>[{its}])" for name, its in OTHER_LETTERS.items()) + ")"
 )
+_ASCII = bytes(range(128))
 _KINDS = {"a": string.ascii_lowercase, "A": string.ascii_uppercase, ".": string.punctuation, " ": " \t"}
 # Turns each byte into its kind, so that `bytes.count` finds kinds and pairs with no loop in Python.
 _KIND_OF_BYTE = "".join(
@@ -82,8 +83,11 @@ def features(text: str) -> dict[str, int]:
         return ""
 
     if not text.isascii():
-        text = _SCRIPT_RUN.sub(set_aside, unicodedata.normalize("NFC", text))
-        found.update(str(letter.lastgroup) for letter in _OTHER_LETTER.finditer(text))
+        text = unicodedata.normalize("NFC", text)
+        # Often there is only a dash or a gap's mark, and the patterns are slow to pass over the rest.
+        if _SCRIPT_RUN.search(_outside_ascii(text)):
+            text = _SCRIPT_RUN.sub(set_aside, text)
+        found.update(str(letter.lastgroup) for letter in _OTHER_LETTER.finditer(_outside_ascii(text)))
     count = text.encode("utf-8", "replace").translate(_KIND_OF_BYTE).count
     return {
         **found,
@@ -95,6 +99,10 @@ def features(text: str) -> dict[str, int]:
         "word": count(b" a") + count(b" A"),
         "line": text.count("\n"),
     }
+
+
+def _outside_ascii(text: str) -> str:
+    return text.encode("utf-8", "replace").translate(None, _ASCII).decode()
 
 
 @cache

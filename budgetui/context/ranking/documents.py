@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from threading import Lock
 
 from cachetools import LRUCache, cached
@@ -24,6 +25,7 @@ class Document:
     title: str
     text: str
     _tokens: dict[Tokenizer, list[int]] = field(default_factory=dict)
+    _sentences: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
     def sentence_tokens(self, tokenizer: Tokenizer) -> list[int]:
         """Each with the character before it, since a leading space changes how a word is split."""
@@ -50,9 +52,18 @@ class Document:
 
     @cached_property
     def frequencies(self) -> Counter[str]:
-        found = Counter(self.title_terms)
-        for sentence in self.sentence_terms:
-            found.update(sentence)
+        return Counter(chain(self.title_terms, *self.sentence_terms))
+
+    @cached_property
+    def length(self) -> int:
+        """In terms."""
+        return self.frequencies.total()
+
+    def sentences_with(self, term: str) -> tuple[int, ...]:
+        """Ask only for its own terms, since each answer is kept."""
+        if (found := self._sentences.get(term)) is None:
+            found = tuple([n for n, its in enumerate(self.sentence_terms) if term in its])
+            self._sentences[term] = found
         return found
 
 

@@ -18,6 +18,7 @@ from budgetui.context.errors import AllocationError
 from budgetui.context.explanation import Explanation, SlotUse
 from budgetui.context.plan import cuts_of
 from budgetui.context.profile import FIELDS, Profile
+from budgetui.context.progress import Progress
 from budgetui.context.request import Request
 from budgetui.figures import number
 from budgetui.prompts.profiles.trial import Scene
@@ -38,7 +39,8 @@ class Effects:
         self._now = explain(last)
         self._slots = {slot.name: slot for slot in self._now.slots if slot.offered}
         replayed = scene.player.replayed_request(scene.steps, settings, last.remaining_budget)
-        self._sent = [(request, _digest(request)) for request in (last, *_telling_requests(replayed))]
+        tried = [replace(its, progress=Progress(keeps=True)) for its in (last, *_telling_requests(replayed))]
+        self._sent = [(request, _digest(request)) for request in tried]
 
     def of_field(self, name: str) -> str:
         # The cross-encoder needs a model that the server may lack, so other rankings cannot all be tried.
