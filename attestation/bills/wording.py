@@ -118,19 +118,48 @@ def _written(dollars: Iterable[tuple[date, Decimal]], exchange: Exchange) -> str
 
 def _comparison(check: Check, *, agrees: bool) -> str:
     sums, money, days = check.converted, check.exchange.currency.money, len(check.sums.days)
-    span = ngettext("the one day that both cover", "the %(days)s days that both cover", days)
     if agrees and sums.reasons:
-        text = gettext("Over %(span)s, the bill of %(billed)s agrees with the logs apart from rounding.")
+        text = ngettext(
+            "On the one day that both cover, the bill of %(billed)s agrees with the logs "
+            "apart from rounding.",
+            "Over the %(days)s days that both cover, the bill of %(billed)s agrees with the logs "
+            "apart from rounding.",
+            days,
+        )
     elif agrees:
-        text = gettext("Over %(span)s, the bill of %(billed)s agrees with the logs exactly.")
+        text = ngettext(
+            "On the one day that both cover, the bill of %(billed)s agrees with the logs exactly.",
+            "Over the %(days)s days that both cover, the bill of %(billed)s agrees with the logs exactly.",
+            days,
+        )
     elif sums.difference > 0:
-        text = gettext("Over %(span)s, the bill of %(billed)s is %(difference)s more than the logs come to.")
+        text = ngettext(
+            "On the one day that both cover, the bill of %(billed)s is %(difference)s more than "
+            "the logs come to.",
+            "Over the %(days)s days that both cover, the bill of %(billed)s is %(difference)s more than "
+            "the logs come to.",
+            days,
+        )
     elif sums.difference < 0:
-        text = gettext("Over %(span)s, the bill of %(billed)s is %(difference)s less than the logs come to.")
+        text = ngettext(
+            "On the one day that both cover, the bill of %(billed)s is %(difference)s less than "
+            "the logs come to.",
+            "Over the %(days)s days that both cover, the bill of %(billed)s is %(difference)s less than "
+            "the logs come to.",
+            days,
+        )
     else:
-        text = gettext("Over %(span)s, the bill is %(billed)s, the same in all as the logs come to.")
-    values = {"billed": money(sums.billed), "difference": money(abs(sums.difference))}
-    return text % (values | {"span": span % {"days": number(days)}})
+        text = ngettext(
+            "On the one day that both cover, the bill of %(billed)s is the same in all as the logs come to.",
+            "Over the %(days)s days that both cover, the bill of %(billed)s is the same in all as "
+            "the logs come to.",
+            days,
+        )
+    return text % {
+        "days": number(days),
+        "billed": money(sums.billed),
+        "difference": money(abs(sums.difference)),
+    }
 
 
 def left_out_notes(check: Check) -> list[str]:
