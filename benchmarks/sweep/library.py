@@ -15,7 +15,7 @@ from benchmarks.sweep.trials import COMMAND, PYTHON, Trial
 from budgetui import Allocation, Candidate, ProfileClient, Recorder, admit, allocate, tagged
 from budgetui.cli import main as budgetui
 from tests.client import provider
-from tests.context.shapes import stand_ins
+from tests.context.formats import stand_ins
 
 MODEL = "claude-sonnet-4-6"
 SEARCHING = {"history_search": 0.3}

@@ -110,7 +110,7 @@ def _report_invocation_stream(reply: dict[str, Any], finish: Callable[[Line], No
 
 
 def _or_counted(facts: Line | None, counts: Line) -> Line:
-    """Each maker's body has its own shape. Where that is not understood, Bedrock's own counts stand in."""
+    """Each maker's body has its own format. Where that is not understood, Bedrock's own counts stand in."""
     usage = {name: int(count) for name, count in counts.items() if count is not None}
     if (facts and facts.get("inputTokens")) or not usage:
         return facts or {}

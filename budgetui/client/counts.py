@@ -73,7 +73,7 @@ def _inclusive_usage(
     reasoning: int = 0,
     web_searches: int = 0,
 ) -> dict[str, Any] | None:
-    """OpenAI's shape, with LiteLLM's additions: each count includes those that detail it."""
+    """OpenAI's format, with LiteLLM's additions: each count includes those that detail it."""
     if not (sent or received):
         return None
     lifetimes = {

@@ -58,7 +58,7 @@ class BudgetuiCallback(CustomLogger):  # type: ignore[misc]
             return self._watch.begin(model or kwargs.get("model"), kwargs if keys else None, keys or MESSAGES)
 
     def log_pre_api_call(self, model: str, messages: Any, kwargs: Json) -> None:
-        """The only hook that `completion` runs. By now the request is in its provider's shape."""
+        """The only hook that `completion` runs. By now the request is in its provider's format."""
         with never_failing("fit a request"):
             attempt, kind = Attempt.of(kwargs), kwargs.get("call_type")
             if not attempt or (attempt.is_sent and kind == "completion"):

@@ -33,7 +33,7 @@ def without_refused(chat: Any, model: str) -> Any:
         message.without("thinking") if message.has("thinking") and _mark(message) in _refused else message
         for message in prompt.messages
     ]
-    return chat if kept == prompt.messages else prompt.shape.write(filter(None, kept))
+    return chat if kept == prompt.messages else prompt.chat_format.write(filter(None, kept))
 
 
 def _mark(message: Message) -> int:

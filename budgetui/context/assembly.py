@@ -35,8 +35,8 @@ def assemble(plan: Plan) -> Assembled:
     request = plan.request
     system, added = request.system, _Added(plan)
     in_chat = list(added.items(["system"]))
-    if in_chat and (system is not None or request.shape.separate_system):
-        system, in_chat = request.shape.extended(system, plan.packing.blocks["system"].text), []
+    if in_chat and (system is not None or request.chat_format.separate_system):
+        system, in_chat = request.chat_format.extended(system, plan.packing.blocks["system"].text), []
     own, warnings = with_valid_thinking(plan)
     in_order = _in_order(plan, own, in_chat, added)
     beside = system.markers if system else []
@@ -47,7 +47,7 @@ def assemble(plan: Plan) -> Assembled:
         request.tools.markers,
         request.cache_control,
     )
-    messages, repairs = repair(request.shape, marked, len(beside) + request.tools.markers)
+    messages, repairs = repair(request.chat_format, marked, len(beside) + request.tools.markers)
     labels = {id(message): its for message, its in zip(marked, in_order, strict=True)}
     sent = [_labelled(plan, message, labels.get(id(message))) for message in messages]
     fillers = sum(
@@ -61,7 +61,7 @@ class _Added:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._shape = plan.request.shape
+        self._format = plan.request.chat_format
 
     def items(self, slots: Iterable[str]) -> Iterator[Sent]:
         for slot in slots:
@@ -70,11 +70,11 @@ class _Added:
                 and block.text
                 and not self._plan.is_given_back(block, self._plan.messages.values())
             ):
-                write = self._shape.instruction if slot == "system" else self._shape.user
+                write = self._format.instruction if slot == "system" else self._format.user
                 yield Sent(write(block.text), slot, moves=slot not in ("system", "history"))
 
     def note(self, text: str, moves: bool) -> list[Sent]:
-        return [Sent(self._shape.user(text), "history", moves)] if text else []
+        return [Sent(self._format.user(text), "history", moves)] if text else []
 
 
 def _in_order(plan: Plan, own: dict[int, Message], instructions: list[Sent], added: _Added) -> list[Sent]:

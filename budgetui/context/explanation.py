@@ -141,7 +141,7 @@ class Explanation:
     def _allocation(self, finished: Assembled) -> Allocation:
         plan, used = self._plan, sum(self._used.values())
         messages = [its.message for its in finished.sent]
-        shape, profile = plan.request.shape, plan.limits.profile
+        chat_format, profile = plan.request.chat_format, plan.limits.profile
         moves = next((n for n, its in enumerate(finished.sent) if its.moves), 0)
         origin = Origin(
             profile.name,
@@ -153,8 +153,8 @@ class Explanation:
             moving=mark_of(messages[moves].text) if moves else 0,
         )
         return Allocation(
-            messages=Messages(shape.write(messages), origin),
-            system=shape.write_system(finished.system),
+            messages=Messages(chat_format.write(messages), origin),
+            system=chat_format.write_system(finished.system),
             budget=plan.limits.budget,
             used_tokens=used,
             effective_fill=used / plan.limits.window,

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from budgetui.context.errors import EXPECTED, AllocationError, check_range, from_validation
+from budgetui.context.messages.chat_format import ChatFormat
 from budgetui.context.messages.form import Message, Tools
 from budgetui.context.messages.reading import read
-from budgetui.context.messages.shape import ChatShape
 from budgetui.context.profile import MOST_TOKENS, Lookup, Profile
 from budgetui.context.progress import Progress
 from budgetui.limits import limits
@@ -53,7 +53,7 @@ class Item(msgspec.Struct, frozen=True):
 class Request:
     model: str
     profile: Profile
-    shape: ChatShape
+    chat_format: ChatFormat
     messages: list[Message]
     system: Message | None
     tools: Tools

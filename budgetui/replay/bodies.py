@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from budgetui.catalog.spelling import parse
 from budgetui.context.allocation import Allocation, Json
 from budgetui.context.errors import AllocationError
-from budgetui.context.messages.shape import is_bare
+from budgetui.context.messages.chat_format import is_bare
 from budgetui.phrases import sentence
 
 DEFAULT_MODEL = "gpt-4o"
@@ -66,7 +66,7 @@ def finished(body: Json, model: str, allocation: Allocation) -> Json:
     }
 
 
-def shape_differs(model: str, other: str) -> bool:
+def format_differs(model: str, other: str) -> bool:
     """Anthropic and Google have their own APIs. The other makers take OpenAI's."""
     return len({maker if (maker := parse(name).maker) in _OWN_API else "" for name in (model, other)}) > 1
 

@@ -81,7 +81,7 @@ class Conversation:
         replies = _replies(request.messages)
         calls = _calls(request, replies, usage)
         if lacking := _lacking(request, calls[0]):
-            system = request.shape.extended(request.system, _stand_in(request.model, lacking))
+            system = request.chat_format.extended(request.system, _stand_in(request.model, lacking))
             request = replace(request, system=system)
         marks = passages(body.get("must_survive") or [])
         return cls(body, request, calls, marks, lacking, Copies(request.messages, replies))

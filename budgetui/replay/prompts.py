@@ -61,7 +61,7 @@ class Prompter:
         for item in whole.items:
             by_slot[item.slot].append(item.whole)
         self._items = [
-            Sent(whole.shape.user(SEPARATOR.join(texts)), slot, moves=slot != "system")
+            Sent(whole.chat_format.user(SEPARATOR.join(texts)), slot, moves=slot != "system")
             for slot, texts in by_slot.items()
         ]
         self._tool_text = whole.tools.text

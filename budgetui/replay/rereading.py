@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from budgetui.context.allocation import Json
 from budgetui.context.messages.anthropic import Anthropic
+from budgetui.context.messages.chat_format import json_object
 from budgetui.context.messages.converse import Converse
 from budgetui.context.messages.form import Message
 from budgetui.context.messages.gemini import Gemini
 from budgetui.context.messages.openai_chat import OpenAIChat
 from budgetui.context.messages.openai_responses import OpenAIResponses
-from budgetui.context.messages.shape import json_object
 from budgetui.context.messages.vercel_ai import VercelAI
 from budgetui.context.request import Request
 from budgetui.replay.copies import Copied, ToolExchange, is_name
@@ -67,10 +67,10 @@ class GrowingChat:
         calls = [_call(f"again_{at}_{n}", exchange, wanted[exchange]) for n, exchange in enumerate(newest)]
         if not calls:
             return []
-        shape = self._whole.shape
+        chat_format = self._whole.chat_format
         if not newest[0].tool:
-            return [newest[0].reply, shape.user("\n".join(call.result for call in calls))]
-        return [shape.message(source) for source in _WRITERS[type(shape)](calls)]
+            return [newest[0].reply, chat_format.user("\n".join(call.result for call in calls))]
+        return [chat_format.message(source) for source in _WRITERS[type(chat_format)](calls)]
 
 
 def _call(id_: str, exchange: ToolExchange, pieces: list[str]) -> _Call:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from budgetui.catalog.spelling import parse
 from budgetui.catalog.tokenizers import CLAUDE_4_7, tokenizer_for
 from budgetui.context.allocation import Json
-from budgetui.context.messages.shape import is_bare
+from budgetui.context.messages.chat_format import is_bare
 from budgetui.phrases import Phrase, sentence
 
 REPLY_TOKENS = 4096

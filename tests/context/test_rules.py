@@ -1,4 +1,4 @@
-"""The rules of allocation, held against seeded random requests in both shapes."""
+"""The rules of allocation, held against seeded random requests in both formats."""
 
 import copy
 import json

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from budgetui.context.messages.reading import JSON_SHAPES
+from budgetui.context.messages.reading import JSON_FORMATS
 from budgetui.context.profile import Profile
 from budgetui.replay import rereading
 from tests.replay.made import TASK, output
@@ -35,7 +35,7 @@ def played(message_format, needs):
     return player({"model": "claude-sonnet-4-6", "messages": [task, *chat], "window": 16_000})
 
 
-@pytest.mark.parametrize("message_format", [*JSON_SHAPES, "text"])
+@pytest.mark.parametrize("message_format", [*JSON_FORMATS, "text"])
 def test_a_line_that_was_cut_is_read_again_whole_and_stays(message_format):
     run = played(message_format, f"sed\n{LINE}")
     replay = run.under(FORGETFUL)
@@ -46,7 +46,7 @@ def test_a_line_that_was_cut_is_read_again_whole_and_stays(message_format):
 
 
 def test_a_name_is_only_searched_for_and_the_extra_request_is_billed_with_its_reply():
-    run = played(JSON_SHAPES[-1], "grep handler_0_17")
+    run = played(JSON_FORMATS[-1], "grep handler_0_17")
     replay = run.under(FORGETFUL)
     again = replay.steps[20].again
     assert run.replayed_request(22, FORGETFUL).messages[-3].text == output(0).splitlines()[17]
@@ -58,7 +58,7 @@ def test_a_name_is_only_searched_for_and_the_extra_request_is_billed_with_its_re
 
 @pytest.mark.parametrize("needs", ["grep something", "touch brand_new_file.py", output(19).splitlines()[0]])
 def test_a_plain_word_new_text_and_what_is_in_view_are_not_read_again(needs):
-    replay = played(JSON_SHAPES[-1], needs).under(FORGETFUL)
+    replay = played(JSON_FORMATS[-1], needs).under(FORGETFUL)
     assert replay.cuts and not replay.steps_missing and not replay.steps_reading_again
 
 
@@ -66,7 +66,7 @@ def test_a_line_with_quotes_is_found_in_an_earlier_calls_json():
     line = 'print("Totals are rounded once, at the end")'
     chat = [{"role": "user", "content": TASK}]
     for n in range(3):
-        chat += exchange(JSON_SHAPES[-1], n, {"text": f"import os\n{line}"})
+        chat += exchange(JSON_FORMATS[-1], n, {"text": f"import os\n{line}"})
     assert line not in json.dumps(chat)
     replay = player({"model": "claude-sonnet-4-6", "messages": chat}).under(FORGETFUL)
     assert (replay.steps_using, replay.steps_seeing) == (2, 2)

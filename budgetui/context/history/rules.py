@@ -45,7 +45,7 @@ def rules_of(request: Request, profile: Profile, budget: int) -> Rules:
         trigger=share_of(budget, profile.compress_at) if compressible else None,
         size=profile.history_tokens if compressible else None,
         keeps_working_set=profile.keep_working_set,
-        request_limits=RequestLimits(*map(min, request_limits(model), request.shape.limits)),
+        request_limits=RequestLimits(*map(min, request_limits(model), request.chat_format.limits)),
         most_turns=profile.history_turns if compressible else None,
         summarises=compressible and profile.history_method != "truncate",
         search_share=profile.history_search,

@@ -1,4 +1,4 @@
-"""A chat in one internal form, and one module for each shape that it arrives in.
+"""A chat in one internal form, and one module for each format that it arrives in.
 
-Nothing outside this package knows a provider's keys. A new shape is a module here and a line in `reading`.
+Nothing outside this package knows a provider's keys. A new format is a module here and a line in `reading`.
 """

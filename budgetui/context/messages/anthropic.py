@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from budgetui.context.allocation import Json
+from budgetui.context.messages.chat_format import ChatFormat, blocks_of, text_part
 from budgetui.context.messages.form import (
     CLAUDE_CALL_FRAMING,
     MESSAGE_FRAMING,
@@ -13,14 +14,13 @@ from budgetui.context.messages.form import (
     call_part,
 )
 from budgetui.context.messages.media import file_part, hidden_tokens, image_part, thinking_part
-from budgetui.context.messages.shape import ChatShape, blocks_of, text_part
 from budgetui.context.messages.values import Path, as_json
 
 STATE_BLOCKS = ("tool_addition", "tool_removal", "mcp_tool_listing", "container_upload")
 OWN_BLOCKS = ("thinking", "redacted_thinking", "image", "document", "search_result", "compaction")
 
 
-class Anthropic(ChatShape):
+class Anthropic(ChatFormat):
     name = "Anthropic Messages"
     roles: ClassVar[dict[str, Role]] = {"user": "user", "assistant": "assistant", "system": "system"}
     separate_system = True

@@ -84,7 +84,7 @@ class Chat:
         may_go_on = (
             self.turns
             and (last := self.messages[self.turns[-1][-1]]).role == "assistant"
-            and last.shape.splits_replies
+            and last.chat_format.splits_replies
         )
         return not (self._waiting or self._running or may_go_on)
 
@@ -99,7 +99,7 @@ class Chat:
             self._take(index, message)
 
     def _take(self, index: int, message: Message) -> None:
-        if message.shape.splits_replies and self._continues_reply(message):
+        if message.chat_format.splits_replies and self._continues_reply(message):
             self.turns[-1].append(index)
         else:
             if self._waiting:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from budgetui.catalog.attachments import CONVERSE_LIMITS
 from budgetui.context.allocation import Json
 from budgetui.context.errors import EXPECTED, AllocationError
+from budgetui.context.messages.chat_format import NOT_A_BLOCK, ChatFormat, blocks_of, json_object, text_part
 from budgetui.context.messages.form import (
     ADDED,
     CLAUDE_CALL_FRAMING,
@@ -19,7 +20,6 @@ from budgetui.context.messages.form import (
     call_part,
 )
 from budgetui.context.messages.media import file_part, image_part, thinking_part
-from budgetui.context.messages.shape import NOT_A_BLOCK, ChatShape, blocks_of, json_object, text_part
 from budgetui.context.messages.values import Path, as_json, field_at
 
 FILES = ("document", "video", "audio")
@@ -28,7 +28,7 @@ STATE = ("toolAddition", "toolRemoval")
 BLOCKS = {"text", "image", "toolUse", "toolResult", "cachePoint", "reasoningContent", *FILES, *FIXED, *STATE}
 
 
-class Converse(ChatShape):
+class Converse(ChatFormat):
     name = "Bedrock Converse"
     roles: ClassVar[dict[str, Role]] = {"user": "user", "assistant": "assistant", "system": "system"}
     separate_system = opens_with_user = alternates = True

@@ -1,4 +1,4 @@
-"""The internal form of a message: a role and the parts that cost tokens, whatever shape it came in."""
+"""The internal form of a message: a role and the parts that cost tokens, whatever format it came in."""
 
 from collections.abc import Container, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
@@ -16,7 +16,7 @@ REPLY_FRAMING = 3
 CALL_FRAMING = 8
 CLAUDE_CALL_FRAMING = 30
 CLAUDE_TOOL_PROMPT = 350
-# How the allocator's own messages begin. Shapes that merge neighbours find them again by this.
+# How the allocator's own messages begin. Formats that merge neighbours find them again by this.
 SUMMARY_HEADING = "Summary of earlier turns:"
 RECALLED_HEADING = "From earlier in this chat:"
 WORKING_SET_HEADING = (
@@ -78,7 +78,7 @@ def call_part(name: object, arguments: object, id_: object, framing: int = CALL_
 
 
 class Marker(NamedTuple):
-    """A cache marker as its shape spells it."""
+    """A cache marker as its format spells it."""
 
     key: str | int
     value: Any
@@ -97,7 +97,7 @@ class MessageFormat(Protocol):
 
 
 class Message(msgspec.Struct, frozen=True, eq=False):
-    """`source` is the message in its own shape. `tool` is the role of any message that holds results.
+    """`source` is the message in its own format. `tool` is the role of any message that holds results.
 
     `text` is all that can be read and quoted, so never thinking. `position` is the place among the messages
     that were read, and `origin` that in the caller's list, where one entry may hold several messages.
@@ -106,7 +106,7 @@ class Message(msgspec.Struct, frozen=True, eq=False):
     role: Role
     text: str
     source: Any
-    shape: "MessageFormat"
+    chat_format: "MessageFormat"
     position: int = ADDED
     origin: int = ADDED
     # Most messages are one string, and long chats are read again on every step, so they get no parts.
@@ -155,7 +155,7 @@ class Message(msgspec.Struct, frozen=True, eq=False):
         kept: list[Span] = []
         for n, part in enumerate(self.parts):
             if (cut := cuts.get(n)) is not None:
-                value = self.shape.cut_value(part, value_at(source, part.path), cut.text)
+                value = self.chat_format.cut_value(part, value_at(source, part.path), cut.text)
                 source = replaced(source, part.path, value)
             if part.text and part.kind != "thinking":
                 kept += [(offset + start, offset + end) for start, end in (cut or Cut.whole(part.text)).kept]
@@ -180,7 +180,9 @@ class Message(msgspec.Struct, frozen=True, eq=False):
             if n in numbers and (its := part.attachment):
                 words = "[image left out]" if its.kind == "image" else "[file left out]"
                 source = replaced(
-                    source, its.path, self.shape.cut_value(Part("media"), value_at(source, its.path), words)
+                    source,
+                    its.path,
+                    self.chat_format.cut_value(Part("media"), value_at(source, its.path), words),
                 )
         return self if source is self.source else self.rewritten(source)
 
@@ -190,11 +192,11 @@ class Message(msgspec.Struct, frozen=True, eq=False):
 
     def marked(self, marker: Marker) -> "Message":
         """With the marker at its end. Unchanged where it has nothing that can take one."""
-        source = self.shape.marked(self.source, marker)
+        source = self.chat_format.marked(self.source, marker)
         return self if source is self.source else self.rewritten(source)
 
     def rewritten(self, source: Any) -> "Message":
-        return self.shape.message(source, self.position, self.origin)
+        return self.chat_format.message(source, self.position, self.origin)
 
 
 class Edit(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from budgetui.catalog.attachments import GEMINI_IMAGE_TOKENS
 from budgetui.context.allocation import Json
 from budgetui.context.errors import EXPECTED, AllocationError
+from budgetui.context.messages.chat_format import NOT_A_BLOCK, ChatFormat, json_object, text_part
 from budgetui.context.messages.form import (
     ADDED,
     CALL_FRAMING,
@@ -18,7 +19,6 @@ from budgetui.context.messages.form import (
     call_part,
 )
 from budgetui.context.messages.media import file_part, hidden_tokens, image_part, thinking_part
-from budgetui.context.messages.shape import NOT_A_BLOCK, ChatShape, json_object, text_part
 from budgetui.context.messages.values import Path, as_json, field_at, plain
 
 # Gemini 3's charge at its default resolution. Earlier models charge less.
@@ -27,7 +27,7 @@ PAGE_TOKENS = 560
 FIXED = {"executablecode", "codeexecutionresult", "toolcall", "toolresponse"}
 
 
-class Gemini(ChatShape):
+class Gemini(ChatFormat):
     name = "Gemini"
     roles: ClassVar[dict[str, Role]] = {
         "user": "user",

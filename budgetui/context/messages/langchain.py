@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from budgetui.context.errors import AllocationError
+from budgetui.context.messages.chat_format import NOT_A_MESSAGE, NOT_A_ROLE, replaced_content
 from budgetui.context.messages.form import ADDED, Kind, Marker, Message, Part, Role, call_part
 from budgetui.context.messages.media import file_part, thinking_part
 from budgetui.context.messages.openai_chat import OpenAIChat, signature_tokens
 from budgetui.context.messages.openai_responses import OTHER_REPLY_ITEMS, item_part
-from budgetui.context.messages.shape import NOT_A_MESSAGE, NOT_A_ROLE, replaced_content
 from budgetui.context.messages.values import Path, as_json, replaced
 
 # Blocks that repeat what the message's `tool_calls` say.

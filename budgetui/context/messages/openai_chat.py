@@ -7,6 +7,7 @@ from budgetui.catalog.attachments import IMAGE_TOKENS
 from budgetui.context.allocation import Json
 from budgetui.context.errors import AllocationError
 from budgetui.context.messages.anthropic import Anthropic
+from budgetui.context.messages.chat_format import NO_CONTENT, blocks_of, marker_parts
 from budgetui.context.messages.form import CALL_FRAMING, Kind, Part, Role, call_part
 from budgetui.context.messages.media import (
     file_part,
@@ -14,7 +15,6 @@ from budgetui.context.messages.media import (
     image_part,
     thinking_part,
 )
-from budgetui.context.messages.shape import NO_CONTENT, blocks_of, marker_parts
 from budgetui.context.messages.values import Path, as_json
 from budgetui.phrases import sentence
 

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from budgetui.catalog.attachments import IMAGE_TOKENS
 from budgetui.context.allocation import Json
 from budgetui.context.errors import AllocationError
+from budgetui.context.messages.chat_format import ChatFormat, blocks_of, replaced_content, text_part
 from budgetui.context.messages.form import CALL_FRAMING, Kind, Marker, Message, Part, Role, call_part
 from budgetui.context.messages.media import (
     file_part,
     hidden_tokens,
     image_part,
 )
-from budgetui.context.messages.shape import ChatShape, blocks_of, replaced_content, text_part
 from budgetui.context.messages.values import Path, as_json
 from budgetui.phrases import sentence
 
@@ -38,7 +38,7 @@ OTHER_REPLY_ITEMS = ("reasoning", "mcp_list_tools", "mcp_approval_request", "pro
 OWN_BLOCKS = ("input_text", "output_text", "input_image", "input_file")
 
 
-class OpenAIResponses(ChatShape):
+class OpenAIResponses(ChatFormat):
     name = "OpenAI Responses"
     roles: ClassVar[dict[str, Role]] = {
         "system": "system",

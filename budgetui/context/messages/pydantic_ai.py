@@ -11,9 +11,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from budgetui.context.errors import AllocationError
+from budgetui.context.messages.chat_format import NOT_A_MESSAGE, ChatFormat
 from budgetui.context.messages.form import ADDED, CALL_FRAMING, Marker, Message, Part, Role, call_part
 from budgetui.context.messages.media import file_part, hidden_tokens, image_part, thinking_part
-from budgetui.context.messages.shape import NOT_A_MESSAGE, ChatShape
 from budgetui.context.messages.values import Path, as_json, replaced
 
 
@@ -24,7 +24,7 @@ def _library() -> Any:
     return pydantic_ai.messages
 
 
-class PydanticAI(ChatShape):
+class PydanticAI(ChatFormat):
     name = "pydantic-ai"
     places_system = True
 

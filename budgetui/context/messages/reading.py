@@ -1,4 +1,4 @@
-"""Finding the shape of a request, and reading it into the internal form."""
+"""Finding the format of a request, and reading it into the internal form."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from budgetui.catalog.tokenizers import tokenizer_for
 from budgetui.context.errors import EXPECTED, AllocationError
 from budgetui.context.messages.anthropic import Anthropic
+from budgetui.context.messages.chat_format import ChatFormat, blocks_of, is_bare
 from budgetui.context.messages.converse import Converse
 from budgetui.context.messages.form import Message, Tools
 from budgetui.context.messages.gemini import Gemini
@@ -14,18 +15,17 @@ from budgetui.context.messages.openai_chat import OpenAIChat
 from budgetui.context.messages.openai_responses import OpenAIResponses
 from budgetui.context.messages.pydantic_ai import PydanticAI
 from budgetui.context.messages.recent import BATCH, Entries, RecentChat, keep, pack, recalled
-from budgetui.context.messages.shape import ChatShape, blocks_of, is_bare
 from budgetui.context.messages.values import plain
 from budgetui.context.messages.vercel_ai import VercelAI
 from budgetui.context.progress import Progress, shared_length
 
-# The first to recognise any one message reads them all, and refuses those of another shape.
-OBJECT_SHAPES = (LangChain, PydanticAI)
-JSON_SHAPES = (Gemini, Converse, VercelAI, OpenAIResponses, OpenAIChat, Anthropic)
+# The first to recognise any one message reads them all, and refuses those of another format.
+OBJECT_FORMATS = (LangChain, PydanticAI)
+JSON_FORMATS = (Gemini, Converse, VercelAI, OpenAIResponses, OpenAIChat, Anthropic)
 
 
 class Prompt(NamedTuple):
-    shape: ChatShape
+    chat_format: ChatFormat
     messages: list[Message]
     system: Message | None
     tools: Tools
@@ -41,28 +41,32 @@ def read(
     """
     given = _listed(messages, "messages")
     objects = [entry for entry in given if type(entry) is not dict]
-    if kind := _recognised(OBJECT_SHAPES, objects):
-        shape, definitions = _shape_and_tools(kind, model, tools)
-        return Prompt(shape, shape.read(given), shape.read_system(system), definitions, Progress())
+    if kind := _recognised(OBJECT_FORMATS, objects):
+        chat_format, definitions = _format_and_tools(kind, model, tools)
+        return Prompt(
+            chat_format, chat_format.read(given), chat_format.read_system(system), definitions, Progress()
+        )
 
     packed = pack(given) if remember else []
     last = recalled(model, packed)
     same = last.batches[: shared_length(packed, last.packed)] if last else []
     batches = same + [_batch(given, start) for start in range(len(same) * BATCH, len(given), BATCH)]
-    kind = _json_shape(batches, system, tokenizer_for(model).is_claude)
-    shape, definitions = _shape_and_tools(kind, model, tools)
-    listed = last.messages_of(len(same), shape) if last else []
-    first, shape = (len(same), last.shape) if last and listed else (0, shape)
+    kind = _json_format(batches, system, tokenizer_for(model).is_claude)
+    chat_format, definitions = _format_and_tools(kind, model, tools)
+    listed = last.messages_of(len(same), chat_format) if last else []
+    first, chat_format = (len(same), last.chat_format) if last and listed else (0, chat_format)
     unread = [entry for batch in batches[first:] for entry in batch.entries]
-    listed += shape.read_each(unread, first * BATCH, len(listed))
+    listed += chat_format.read_each(unread, first * BATCH, len(listed))
     progress = last.progress if last else Progress(keeps=len(given) >= BATCH)
-    keep(model, RecentChat(packed, batches, shape, listed, progress))
-    return Prompt(shape, shape.as_a_whole(listed), shape.read_system(system), definitions, progress)
+    keep(model, RecentChat(packed, batches, chat_format, listed, progress))
+    return Prompt(
+        chat_format, chat_format.as_a_whole(listed), chat_format.read_system(system), definitions, progress
+    )
 
 
-def _shape_and_tools(kind: type[ChatShape], model: str, tools: object) -> tuple[ChatShape, Tools]:
-    shape = kind(model, tokenizer_for(model).is_claude or kind is Anthropic)
-    return shape, shape.read_tools(_listed(shape.listed_tools(tools), "tools"))
+def _format_and_tools(kind: type[ChatFormat], model: str, tools: object) -> tuple[ChatFormat, Tools]:
+    chat_format = kind(model, tokenizer_for(model).is_claude or kind is Anthropic)
+    return chat_format, chat_format.read_tools(_listed(chat_format.listed_tools(tools), "tools"))
 
 
 def _listed(given: object, field: str) -> list[Any]:
@@ -91,20 +95,20 @@ def _outline(message: Any) -> object:
     return *message, str(message.get("role")), str(message.get("type")), *blocks
 
 
-def _recognised(shapes: Iterable[type[ChatShape]], messages: list[Any]) -> type[ChatShape] | None:
-    return next((shape for shape in shapes if any(map(shape.recognises, messages))), None)
+def _recognised(formats: Iterable[type[ChatFormat]], messages: list[Any]) -> type[ChatFormat] | None:
+    return next((chat_format for chat_format in formats if any(map(chat_format.recognises, messages))), None)
 
 
-def _json_shape(batches: list[Entries], system: object, for_claude: bool) -> type[ChatShape]:
+def _json_format(batches: list[Entries], system: object, for_claude: bool) -> type[ChatFormat]:
     """Messages of mere text read alike at OpenAI and Anthropic. They differ in where system text goes."""
     messages = list({outline: its for batch in batches for outline, its in batch.examples.items()}.values())
     telling = [message for message in messages if not is_bare(message)]
     if not messages and isinstance(system, dict | list):
         telling = [system if isinstance(system, dict) else {"content": system}]
-    shape = _recognised(JSON_SHAPES, telling)
-    if shape not in (None, Anthropic):
-        return shape or OpenAIChat
+    chat_format = _recognised(JSON_FORMATS, telling)
+    if chat_format not in (None, Anthropic):
+        return chat_format or OpenAIChat
     roles = [message.get("role") for message in messages if isinstance(message, dict)]
     if any(role in roles for role in ("developer", "tool", "function")):
         return OpenAIChat
-    return shape or (Anthropic if for_claude and roles[:1] != ["system"] else OpenAIChat)
+    return chat_format or (Anthropic if for_claude and roles[:1] != ["system"] else OpenAIChat)

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import msgspec
 from cachetools import TTLCache
 
+from budgetui.context.messages.chat_format import ChatFormat
 from budgetui.context.messages.form import Message
-from budgetui.context.messages.shape import ChatShape
 from budgetui.context.messages.values import as_json, plain
 from budgetui.context.progress import Progress
 
@@ -34,13 +34,15 @@ class Entries(NamedTuple):
 class RecentChat(NamedTuple):
     packed: list[bytes]
     batches: list[Entries]
-    shape: ChatShape
+    chat_format: ChatFormat
     messages: list[Message]
     progress: Progress
 
-    def messages_of(self, batches: int, shape: ChatShape) -> list[Message]:
-        """Those of the first so many batches, unless this shape would read them differently."""
-        if type(shape) is not type(self.shape) or as_json(shape.deferred) != as_json(self.shape.deferred):
+    def messages_of(self, batches: int, chat_format: ChatFormat) -> list[Message]:
+        """Those of the first so many batches, unless this format would read them differently."""
+        if type(chat_format) is not type(self.chat_format) or as_json(chat_format.deferred) != as_json(
+            self.chat_format.deferred
+        ):
             return []
         return self.messages[: bisect_left(self.messages, batches * BATCH, key=attrgetter("origin"))]
 

@@ -6,8 +6,8 @@ Each repair looks only at a message's neighbours, so it comes out the same as th
 from collections.abc import Iterator
 from itertools import pairwise
 
+from budgetui.context.messages.chat_format import ChatFormat
 from budgetui.context.messages.form import ADDED, Message
-from budgetui.context.messages.shape import ChatShape
 from budgetui.phrases import Phrase, plural, sentence
 
 MOST_MARKERS = 4
@@ -28,20 +28,20 @@ MARKERS_REMOVED = plural(
 
 
 def repair(
-    shape: ChatShape, messages: list[Message], markers_beside: int
+    chat_format: ChatFormat, messages: list[Message], markers_beside: int
 ) -> tuple[list[Message], list[Phrase]]:
     """Also gives warnings. `markers_beside` counts the cache markers on the system prompt and the tools."""
     detailed = [message for message in messages if message.detail]
     warnings = list(dict.fromkeys(part.caveat for m in detailed for part in m.parts if part.caveat))
     if any(message.has("compaction") for message in detailed):
         messages = _added_after_compaction(messages)
-    if not (shape.for_claude or shape.opens_with_user):
+    if not (chat_format.for_claude or chat_format.opens_with_user):
         return messages, warnings
     head, rest = _head_and_rest(messages)
-    placed = rest if shape.places_system else list(_system_placed(rest))
+    placed = rest if chat_format.places_system else list(_system_placed(rest))
     if placed != rest:
         warnings.append(SYSTEM_MOVED())
-    messages = [*head, *_filled(shape, placed)]
+    messages = [*head, *_filled(chat_format, placed)]
     if len(messages) > len(head) + len(rest):
         warnings.append(FILLED())
     if (excess := sum(len(m.markers) for m in messages) + markers_beside - MOST_MARKERS) > 0:
@@ -86,24 +86,24 @@ def _system_placed(messages: list[Message]) -> Iterator[Message]:
     yield from held
 
 
-def _filled(shape: ChatShape, messages: list[Message]) -> Iterator[Message]:
+def _filled(chat_format: ChatFormat, messages: list[Message]) -> Iterator[Message]:
     if not messages:
         return
     first = messages[0]
-    was_first = first.position == 0 and not shape.opens_with_user
+    was_first = first.position == 0 and not chat_format.opens_with_user
     if first.role in ("assistant", "system") and not (was_first or first.has("compaction")):
-        yield shape.user(USER_FILLER)
+        yield chat_format.user(USER_FILLER)
     yield first
     for before, message in pairwise(messages):
         roles, neighbours = (before.role, message.role), message.position == before.position + 1
-        merged = shape.alternates or (shape.merges and not neighbours)
+        merged = chat_format.alternates or (chat_format.merges and not neighbours)
         # Two replies would be merged into one, which breaks their thinking's signatures.
         if roles in (("assistant", "assistant"), ("assistant", "system")) and not neighbours:
-            yield shape.user(USER_FILLER)
+            yield chat_format.user(USER_FILLER)
         # Where neighbours are merged, these would make a message of results and text, which some models
         # refuse.
         elif roles == ("tool", "user") and merged and before.origin != message.origin:
-            yield shape.assistant(ASSISTANT_FILLER)
+            yield chat_format.assistant(ASSISTANT_FILLER)
         yield message
 
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from msgspec.structs import replace
 
 from budgetui.context.allocation import Json
+from budgetui.context.messages.chat_format import ChatFormat, blocks_of, json_object, text_part
 from budgetui.context.messages.form import (
     CALL_FRAMING,
     CLAUDE_CALL_FRAMING,
@@ -16,7 +17,6 @@ from budgetui.context.messages.form import (
     call_part,
 )
 from budgetui.context.messages.media import file_part, hidden_tokens, image_part, thinking_part
-from budgetui.context.messages.shape import ChatShape, blocks_of, json_object, text_part
 from budgetui.context.messages.values import Path, as_json
 
 OPTIONS = "providerOptions"
@@ -26,7 +26,7 @@ MARKERS = {"cacheControl": "anthropic", "cachePoint": "bedrock"}
 SIGNATURES = ("signature", "redactedData", "reasoningEncryptedContent", "thoughtSignature")
 
 
-class VercelAI(ChatShape):
+class VercelAI(ChatFormat):
     name = "Vercel AI SDK"
     roles: ClassVar[dict[str, Role]] = {
         "system": "system",

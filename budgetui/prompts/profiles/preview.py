@@ -21,7 +21,7 @@ from budgetui.prompts.profiles import cuts, diff, recall
 from budgetui.prompts.profiles.hooks import curve_for
 from budgetui.prompts.profiles.scene import EditorSceneForm
 from budgetui.prompts.profiles.serving import broken_links
-from budgetui.replay.bodies import finished, for_another_provider, shape_differs
+from budgetui.replay.bodies import finished, for_another_provider, format_differs
 from budgetui.replay.sendable import NOT_ANTHROPICS, suit
 
 ROWS_A_PAGE = 50
@@ -167,7 +167,7 @@ class Preview:
 
     @property
     def other_provider(self) -> bool:
-        return shape_differs(self.scene.player.conversation.request.model, self.trial.model)
+        return format_differs(self.scene.player.conversation.request.model, self.trial.model)
 
     def _entries(self) -> list[Entry]:
         order = {slot.name: n for n, slot in enumerate(self.explanation.slots)}

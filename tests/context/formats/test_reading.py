@@ -91,7 +91,7 @@ def test_a_deferred_tool_is_counted_only_where_it_is_referred_to():
         lambda text: pai.ModelRequest([pai.SystemPromptPart("Parcels matter."), pai.UserPromptPart(text)]),
     ],
 )
-def test_the_question_is_seen_in_every_shape(asked):
+def test_the_question_is_seen_in_every_format(asked):
     items = [item("post", "Parcels ship daily."), item("refund", "Refunds take five days in all cases.")]
     result = allocate(
         model="gpt-4o", profile={"top_k": 1}, messages=[asked("Are refunds slow?")], items=items
@@ -118,7 +118,7 @@ def test_the_question_is_seen_in_every_shape(asked):
         ([{"from": "human", "value": "Hi"}], "messages[0].role"),
     ],
 )
-def test_a_shape_that_is_not_understood_is_an_error(messages, field):
+def test_a_format_that_is_not_understood_is_an_error(messages, field):
     with pytest.raises(AllocationError) as raised:
         allocate(model="gpt-4o", messages=messages)
     assert raised.value.field == field

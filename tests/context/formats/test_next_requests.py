@@ -11,11 +11,11 @@ from budgetui.context.allocator import explain
 from budgetui.context.errors import AllocationError
 from budgetui.context.history import cutting, transcript
 from budgetui.context.messages import recent
-from budgetui.context.messages.shape import ChatShape
+from budgetui.context.messages.chat_format import ChatFormat
 from budgetui.context.request import parse_request
+from tests.context.formats.stand_ins import STAND_INS, LangChain, PydanticAI
+from tests.context.formats.test_growing_chats import requests, settings
 from tests.context.making import assistant, exchange, filler, item, user
-from tests.context.shapes.stand_ins import STAND_INS, LangChain, PydanticAI
-from tests.context.shapes.test_growing_chats import requests, settings
 
 SEEDS = range(int(os.environ.get("BUDGETUI_TEST_SEEDS", "2")))
 SMALL = {"model": "gpt-4o", "window": 6000}
@@ -138,9 +138,9 @@ def test_threads_share_a_chat():
 
 
 def test_only_what_is_new_is_read(monkeypatch):
-    chat, read, message = agent_chat(100, "Count the reads."), [], ChatShape.message
+    chat, read, message = agent_chat(100, "Count the reads."), [], ChatFormat.message
     allocate(messages=chat[:-2], **SMALL)
-    monkeypatch.setattr(ChatShape, "message", lambda *given: read.append(given) or message(*given))
+    monkeypatch.setattr(ChatFormat, "message", lambda *given: read.append(given) or message(*given))
     allocate(messages=chat, **SMALL)
     assert 2 <= len(read) < 2 * recent.BATCH
 

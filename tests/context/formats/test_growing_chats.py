@@ -8,10 +8,10 @@ import pytest
 
 from budgetui import allocate
 from budgetui.context.messages.reading import read
+from tests.context.formats.stand_ins import STAND_INS, Anthropic
 from tests.context.making import filler, item
-from tests.context.shapes.stand_ins import STAND_INS, Anthropic
 
-# For a deeper run: BUDGETUI_TEST_SEEDS=100 pytest tests/context/shapes
+# For a deeper run: BUDGETUI_TEST_SEEDS=100 pytest tests/context/formats
 SEEDS = range(int(os.environ.get("BUDGETUI_TEST_SEEDS", "4")))
 STEPS = 30
 TASK = "Rename every report to quarterly-7731."

@@ -1,4 +1,4 @@
-"""For each shape, a provider that writes messages as the real one does, and refuses what it refuses."""
+"""For each format, a provider that writes messages as the real one does, and refuses what it refuses."""
 
 import hashlib
 import json

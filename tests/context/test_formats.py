@@ -26,7 +26,7 @@ CACHED = {"cache_control": {"type": "ephemeral"}}
 FAMILY = "👨‍👩‍👧‍👦"
 
 
-def test_an_anthropic_loop_keeps_its_shape_thinking_and_unknown_keys():
+def test_an_anthropic_loop_keeps_its_format_thinking_and_unknown_keys():
     call = assistant(
         [
             {"type": "thinking", "thinking": filler(5, "thought"), "signature": "c2ln"},

@@ -1,4 +1,4 @@
-"""What every shape does: read messages into the internal form, and write them back.
+"""What every format does: read messages into the internal form, and write them back.
 
 The defaults here suit a message with a `role`, and a `content` that is text or a list of blocks.
 """
@@ -41,7 +41,7 @@ CONTENT_KEYS = frozenset(
 )
 
 
-class ChatShape:
+class ChatFormat:
     """One is made for each request. `for_claude` says that Claude's rules apply, whatever carries it."""
 
     name: ClassVar[str]
@@ -70,7 +70,7 @@ class ChatShape:
 
     @classmethod
     def recognises(cls, message: Any) -> bool:
-        """Whether this message can be of no shape that `reading` lists later."""
+        """Whether this message can be of no format that `reading` lists later."""
         raise NotImplementedError
 
     # Reading
@@ -154,7 +154,7 @@ class ChatShape:
             raise AllocationError(field_at(path), NOT_CONTENT())
 
     def block_parts(self, block: Any, path: Path, kind: Kind) -> Iterator[Part]:
-        """Shapes read the blocks that they know, and leave the rest to this."""
+        """Formats read the blocks that they know, and leave the rest to this."""
         if not isinstance(block, dict) or not isinstance(block.get("type"), str):
             raise AllocationError(field_at(path), NOT_A_BLOCK(shape=self.name))
         yield self.unknown_part(block["type"], block, path)
@@ -266,7 +266,7 @@ class ChatShape:
 
 
 def is_bare(message: Any) -> bool:
-    """A role and a string, which reads the same in most shapes."""
+    """A role and a string, which reads the same in most formats."""
     return type(message) is dict and len(message) == 2 and type(message.get("content")) is str
 
 

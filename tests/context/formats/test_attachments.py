@@ -11,8 +11,8 @@ from pydantic_ai import messages as pai
 from budgetui import allocate
 from budgetui.catalog.attachments import image_tokens
 from budgetui.context.messages.reading import read
+from tests.context.formats.stand_ins import Anthropic
 from tests.context.making import assistant, recounted, user
-from tests.context.shapes.stand_ins import Anthropic
 
 WHOLE = {"history_tokens": None}
 
