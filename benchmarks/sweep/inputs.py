@@ -93,9 +93,11 @@ def documents(chance: Random, number: int, japanese: bool = False) -> list[Json]
     ]
 
 
-def conversation(chance: Random, name: str, at: datetime, steps: int, **tags: str) -> Iterator[Json]:
+def conversation(
+    chance: Random, name: str, at: datetime, steps: int, model: str = "", **tags: str
+) -> Iterator[Json]:
     """Log lines of a chat that grows, is cut now and then, and sometimes pauses for longer than its cache."""
-    requested, prompt = chance.choice(MODELS), 0
+    requested, prompt = model or chance.choice(MODELS), 0
     for _ in range(steps):
         paused, before = chance.random() < 0.05, prompt
         at += timedelta(seconds=400 if paused else chance.uniform(1, 20))
@@ -120,7 +122,10 @@ def traffic(chance: Random, calls: int) -> list[Json]:
     """In no order of time. Customers grow with the calls, and one conversation makes a spike."""
 
     def lines() -> Iterator[Json]:
-        yield from conversation(chance, RUNAWAY, days_ago(5), calls // 20, customer=TOP_CUSTOMER)
+        # On the cheapest model it could be too small for a spike.
+        yield from conversation(
+            chance, RUNAWAY, days_ago(5), calls // 20, "claude-opus-4-6", customer=TOP_CUSTOMER
+        )
         for n in count():
             customer = f"customer-{int((calls / 20) ** chance.random()) - 1}"
             tags = {"customer": customer, "project": f"project-{chance.randrange(8)}"}
