@@ -30,6 +30,8 @@ def test_drop_two_files_date_one_and_delete_it(page):
 def test_a_log_is_uploaded_by_keyboard_alone(page, tmp_path):
     log = tmp_path / "calls.jsonl"
     log.write_text(jsonl(attested()))
+    # Playwright starts to catch choosers a moment after the first listener, and a key can come sooner.
+    page.on("filechooser", lambda _: None)
     enter_on(page, "link", "Logs")
     page.wait_for_url("**/uploads/")
     tab_to(page, page.locator("input[name=file]"))
